@@ -53,4 +53,5 @@ def with_bert(config: ConfigDict, epsilon: float, variant: str) -> ConfigDict:
     config.bert.name = "google-bert/bert-large-uncased"
     config.words.dropout = 0.0
     config.objective.epsilon = epsilon
+    config.train.epochs = 12
     return changed(config, variant_of(variant, BERT_ROWS))

@@ -19,6 +19,7 @@ _COMMANDS = {
     "convert": "write labelled data in any supported format as JSON Lines",
     "inspect": "show what is in the data, and what is wrong with it",
     "score": "score a file in conlleval's input format",
+    "report": "write one HTML page on where one or more runs are right and wrong",
     "demo": "train on a small synthetic corpus, and tag a few sentences",
 }
 _DATA = "a file, a folder of splits, or a built-in dataset's name"
@@ -138,6 +139,10 @@ def _add_arguments(parsers: dict[str, Any]) -> None:
     add("--data", required=True, metavar="PATH", help=_DATA)
     add("--split", choices=("train", "valid", "test"), default="test", help="where there are several (default: test)")
     parsers["score"].add_argument("file", metavar="FILE", help="- is standard input")
+    add = parsers["report"].add_argument
+    add("runs", nargs="+", metavar="DIR", help="the workdirs of finished runs")
+    add("--output", default="report.html", metavar="FILE", help="(default: report.html)")
+    add("--split", choices=("valid", "test"), help="(default: test, where the runs have it)")
     for name in ("convert", "inspect"):
         parsers[name].add_argument("path", metavar="PATH", help=_DATA)
     for name in ("train", "inspect"):
@@ -145,7 +150,7 @@ def _add_arguments(parsers: dict[str, Any]) -> None:
         parsers[name].add_argument("--test", metavar="PATH", help="test data, in place of any in the data")
     for name in ("evaluate", "inspect", "score"):
         parsers[name].add_argument("--json", action="store_true", help="print JSON")
-    for name in parsers.keys() - {"demo"}:
+    for name in parsers.keys() - {"demo", "report"}:
         parsers[name].add_argument("--encoding", help="of the input files (default: UTF-8)")
     for name in ("train", "evaluate", "convert", "inspect"):
         add = parsers[name].add_argument_group("ambiguous files (a field is a name, or a column's number)").add_argument

@@ -18,6 +18,8 @@ class Slot(TypedDict):
     start: int
     end: int
     confidence: NotRequired[float]
+    # In a run's gold files: whether the training sentences had this value in this slot.
+    seen: NotRequired[bool]
 
 
 class Record(TypedDict):

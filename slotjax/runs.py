@@ -12,12 +12,12 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.proto.summary_pb2 import Summary
 from tensorboardX.record_writer import masked_crc32c
 
-from slotjax import metrics, saving, workdir
+from slotjax import metrics, run_files, saving
 from slotjax.calibration import calibrate
 from slotjax.files import json_line, write_json, write_lines
 from slotjax.predictor import Predictor
 from slotjax.recipe import Recipe
-from slotjax.records import Corpus
+from slotjax.records import Corpus, Example
 from slotjax.seam import Params
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class Judge:
         if is_best := self._best_epoch(history) == len(history):
             saving.save(folder, self._predictor, self._seen_values)
         if jax.process_index() == 0:
-            _write_events(folder / workdir.EVENTS, len(history), history[-1])
+            _write_events(folder / run_files.EVENTS, len(history), history[-1])
         shown = ", ".join(f"{name} {value:.2f}" for name, value in valid.items() if value is not None)
         summary = f"loss {entry['train']['loss']:.3f}, {entry['seconds']:.1f} s; valid {shown}"
         log.info("%s %d: %s%s", label, len(history), summary, " (best)" * is_best)
@@ -71,10 +71,17 @@ class Judge:
                 records = predictor.finish(self._valid) if split == "valid" else predictor.predict(examples)
                 results[split] = metrics.score(examples, records, predictor.codec.labels.open_slots, self._seen_values)
                 if jax.process_index() == 0:
-                    write_lines(folder / workdir.PREDICTIONS / f"{split}.jsonl", map(json_line, records))
+                    write_lines(folder / run_files.PREDICTIONS / f"{split}.jsonl", map(json_line, records))
+                    write_lines(folder / run_files.GOLD / f"{split}.jsonl", map(self._gold_line, examples))
         losses = [epoch["train"]["loss"] for epoch in history]
         facts = {"devices": jax.device_count(), "train_loss": losses, "best_epoch": self._best_epoch(history)}
         return write_metrics(folder, {**results, **facts, "history": history})
+
+    def _gold_line(self, example: Example) -> str:
+        record = example.record()
+        for slot in record["slots"]:
+            slot["seen"] = metrics.value_hash(slot["slot"], slot["value"]) in self._seen_values
+        return json_line(record)
 
     def _scores(self, history: History) -> list[float]:
         return [epoch["valid"][self._recipe.select] or 0 for epoch in history]
@@ -87,7 +94,7 @@ class Judge:
 
 def write_metrics(folder: epath.Path, results: dict[str, Any]) -> dict[str, Any]:
     if jax.process_index() == 0:
-        write_json(folder / workdir.METRICS, results)
+        write_json(folder / run_files.METRICS, results)
     return results
 
 

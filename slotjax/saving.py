@@ -26,9 +26,9 @@ from slotjax.models.encoders import BiGRU, BiLSTM, ContextWindow
 from slotjax.models.heads import CrfHead, IntentHead, SoftmaxHead
 from slotjax.models.tagger import Tagger
 from slotjax.predictor import Predictor
+from slotjax.run_files import MODEL
 from slotjax.seam import Params
 
-MODEL_FOLDER = "model"
 _FROZEN_FOLDER = "frozen"
 _BUILT_IN: tuple[type, ...] = (
     *(Codec, Tokenizer, Labels, Delexicalizer, WordFeatures, PieceFeatures, FrozenFeatures),
@@ -40,7 +40,7 @@ _BUILT_IN: tuple[type, ...] = (
 
 def save(directory: PathLike, predictor: Predictor, seen_values: Collection[int] | None = None) -> None:
     """Writes `directory/model`, in place of any model there. `seen_values` are from `metrics.value_hashes`."""
-    folder, features = absolute(directory) / MODEL_FOLDER, predictor.codec.features
+    folder, features = absolute(directory) / MODEL, predictor.codec.features
     contents = {
         "model": _describe(predictor.model),
         "codec": _describe(predictor.codec),
@@ -68,12 +68,12 @@ def saved_params(directory: PathLike) -> Params:
 
 
 def seen_values_of(directory: PathLike) -> set[int] | None:
-    values = json.loads((_model_folder(directory) / "manifest.json").read_bytes())["seen_values"]
+    values = store.manifest_of(_model_folder(directory))["seen_values"]
     return None if values is None else set(values)
 
 
 def _model_folder(directory: PathLike) -> epath.Path:
-    for folder in (absolute(directory) / MODEL_FOLDER, absolute(directory)):
+    for folder in (absolute(directory) / MODEL, absolute(directory)):
         if store.exists(folder):
             return folder
     raise SlotjaxError(f"{directory}: no saved model here. Give the workdir of a run that has finished an epoch.")

@@ -63,6 +63,11 @@ def _remove_arrays(folder: epath.Path, but: str | None) -> None:
             path.rmtree()
 
 
+def manifest_of(folder: epath.Path) -> dict[str, Any]:
+    """The contents alone, of a folder that `read` has checked."""
+    return json.loads((folder / _MANIFEST).read_bytes())
+
+
 def read(folder: epath.Path) -> tuple[dict[str, Any], Any]:
     """What `write` was given, with NumPy arrays."""
     content = (folder / _MANIFEST).read_bytes()

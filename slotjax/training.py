@@ -13,7 +13,7 @@ from etils import epath
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from slotjax import store, workdir
+from slotjax import run_files, store, workdir
 from slotjax.checkpoints import Progress, restore_checkpoint, save_checkpoint, stop_requests
 from slotjax.devices import on_any_host, place, sharding_over, together, whole_rows
 from slotjax.errors import Interrupted, SlotjaxError
@@ -56,14 +56,15 @@ def train(
             f"Try --config.train.batch_size={whole_rows(recipe.batch_size, jax.device_count())}."
         )
     root, config = absolute(directory), config or recipe.settings()
-    folders = {seed: root / workdir.SEEDS / str(seed) for seed in seeds} or {recipe.seed: root}
-    with workdir.claim(root, {**config, "seeds": list(seeds)} if seeds else config, corpus, overwrite):
-        loop = _Loop(recipe, corpus, folders, root / workdir.CHECKPOINT, checkpoint_seconds)
+    folders = {seed: root / run_files.SEEDS / str(seed) for seed in seeds} or {recipe.seed: root}
+    data = workdir.checksums(corpus)
+    with workdir.claim(root, {**config, "seeds": list(seeds)} if seeds else config, data, overwrite):
+        loop = _Loop(recipe, corpus, folders, root / run_files.CHECKPOINT, checkpoint_seconds)
         loop.run()
         runs = {}
         for (seed, folder), history in zip(folders.items(), loop.progress.histories, strict=True):
             if seeds:
-                workdir.describe(folder, {**config, "seed": seed}, corpus)
+                workdir.describe(folder, {**config, "seed": seed}, data)
             results = runs[seed] = loop.judge.conclude(folder, history)
         if seeds:
             means: dict[str, Any] = {

@@ -18,19 +18,25 @@ from slotjax.errors import SlotjaxError
 from slotjax.files import write_json
 from slotjax.locks import locked
 from slotjax.records import Corpus, Example
-from slotjax.saving import MODEL_FOLDER
+from slotjax.run_files import (
+    CHECKPOINT,
+    CONFIG,
+    EVENTS,
+    GOLD,
+    METRICS,
+    MODEL,
+    PREDICTIONS,
+    RUN,
+    RUN_FORMAT_VERSION,
+    SEEDS,
+    is_finished,
+)
 
-RUN, CONFIG, METRICS = "run.json", "config.json", "metrics.json"
-PREDICTIONS, EVENTS, CHECKPOINT, SEEDS = "predictions", "tensorboard", "checkpoint", "seeds"
-RUN_FORMAT_VERSION = 1
+Checksums = dict[str, dict[str, Any]]
 
 # In the order of deletion: a run is finished while it has metrics, and is ours while it has run.json.
-_OURS = (METRICS, CHECKPOINT, MODEL_FOLDER, SEEDS, PREDICTIONS, EVENTS, CONFIG, RUN)
+_OURS = (METRICS, CHECKPOINT, MODEL, SEEDS, PREDICTIONS, GOLD, EVENTS, CONFIG, RUN)
 _PACKAGES = ("slotjax", "jax", "flax", "optax", "orbax-checkpoint", "numpy")
-
-
-def is_finished(workdir: epath.Path) -> bool:
-    return (workdir / METRICS).exists()
 
 
 def check_usable(workdir: epath.Path, overwrite: bool) -> None:
@@ -45,16 +51,16 @@ def check_usable(workdir: epath.Path, overwrite: bool) -> None:
 
 def unfinished_config(workdir: epath.Path) -> dict[str, Any]:
     """The settings, by dotted key, of a run in the folder that has saved something and not finished."""
-    saved = store.exists(workdir / CHECKPOINT) or any((workdir / name).exists() for name in (MODEL_FOLDER, SEEDS))
+    saved = store.exists(workdir / CHECKPOINT) or any((workdir / name).exists() for name in (MODEL, SEEDS))
     if is_finished(workdir) or not (saved and (workdir / CONFIG).exists()):
         return {}
     return flatten_dict(json.loads((workdir / CONFIG).read_bytes()), sep=".")
 
 
 @contextlib.contextmanager
-def claim(workdir: epath.Path, config: Mapping[str, Any], corpus: Corpus, overwrite: bool = False) -> Iterator[None]:
+def claim(workdir: epath.Path, config: Mapping[str, Any], data: Checksums, overwrite: bool = False) -> Iterator[None]:
     """Holds the folder for a new run, or for going on with an unfinished one of the same config and data."""
-    settings, data = flatten_dict(json.loads(json.dumps(config)), sep="."), _checksums(corpus)
+    settings = flatten_dict(json.loads(json.dumps(config)), sep=".")
     with contextlib.ExitStack() as stack:
         with together() as writes:
             if writes:
@@ -62,7 +68,7 @@ def claim(workdir: epath.Path, config: Mapping[str, Any], corpus: Corpus, overwr
                 stack.enter_context(locked(workdir))
                 check_usable(workdir, overwrite)  # The lock's last holder may have just finished.
                 _clear_unless_resuming(workdir, settings, data, overwrite)
-                describe(workdir, config, corpus)
+                describe(workdir, config, data)
         if not same_on_all_hosts(
             json.dumps([settings, data, (workdir / RUN).exists(), store.exists(workdir / CHECKPOINT)])
         ):
@@ -70,7 +76,7 @@ def claim(workdir: epath.Path, config: Mapping[str, Any], corpus: Corpus, overwr
         yield
 
 
-def _clear_unless_resuming(workdir: epath.Path, settings: Mapping[str, Any], data: Any, overwrite: bool) -> None:
+def _clear_unless_resuming(workdir: epath.Path, settings: Mapping[str, Any], data: Checksums, overwrite: bool) -> None:
     """A job that is restarted with `overwrite` after a preemption keeps its progress too."""
     if before := unfinished_config(workdir):
         keys = sorted(before.keys() & settings.keys() | {"seeds"})
@@ -85,17 +91,15 @@ def _clear_unless_resuming(workdir: epath.Path, settings: Mapping[str, Any], dat
         path.rmtree() if path.is_dir() else path.unlink()
 
 
-def describe(workdir: epath.Path, config: Mapping[str, Any], corpus: Corpus) -> None:
+def describe(workdir: epath.Path, config: Mapping[str, Any], data: Checksums) -> None:
     """Writes what a run is made from: its settings, library versions and data."""
     if jax.process_index() == 0:
         versions = {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES}
-        write_json(
-            workdir / RUN, {"format_version": RUN_FORMAT_VERSION, "versions": versions, "data": _checksums(corpus)}
-        )
+        write_json(workdir / RUN, {"format_version": RUN_FORMAT_VERSION, "versions": versions, "data": data})
         write_json(workdir / CONFIG, config)
 
 
-def _checksums(corpus: Corpus) -> dict[str, Any]:
+def checksums(corpus: Corpus) -> Checksums:
     return {split: {"sentences": len(part), "sha256": _sha256(part)} for split, part in corpus.splits().items()}
 
 

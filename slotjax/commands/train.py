@@ -7,7 +7,7 @@ import jax
 from etils import epath
 from ml_collections import ConfigDict
 
-from slotjax import runtime, workdir
+from slotjax import run_files, runtime, workdir
 from slotjax.commands.options import read_options, start_runtime
 from slotjax.commands.tables import headline_table, score_tables
 from slotjax.config import load_config
@@ -60,7 +60,7 @@ def run(arguments: Namespace) -> None:
     if arguments.seeds:
         rows = {f"{split}, seed {seed}": run[split] for split in splits for seed, run in results["seeds"].items()}
         print(headline_table(rows | {f"{split}, mean": results[split] for split in splits}), flush=True)
-        log.info("Each seed's run is in %s.", folder / workdir.SEEDS)
+        log.info("Each seed's run is in %s.", folder / run_files.SEEDS)
     else:
         print(score_tables({split: results[split] for split in splits}), flush=True)
         log.info("Kept the model of epoch %d. Try: slotjax predict --model=%s TEXT", results["best_epoch"], folder)
@@ -85,4 +85,4 @@ def _next_workdir(config_name: str, overwrite: bool) -> epath.Path:
     file, _, variant = config_name.partition(":")
     name = "-".join(filter(None, (PurePath(file).stem, variant)))
     folders = (epath.Path("runs", name if number == 1 else f"{name}-{number}") for number in itertools.count(1))
-    return next(folder for folder in folders if overwrite or not workdir.is_finished(absolute(folder)))
+    return next(folder for folder in folders if overwrite or not run_files.is_finished(absolute(folder)))

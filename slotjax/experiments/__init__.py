@@ -1,0 +1,1 @@
+"""Configs times overrides times seeds, and the tables that compare them."""
