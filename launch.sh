@@ -22,10 +22,11 @@ find_python() {
 }
 
 find_accelerator() {
-  local device driver
+  local chips device driver
   [[ ${JAX_PLATFORMS:-} == cpu ]] && { echo cpu; return; }
+  chips=$(grep '^_TPU_CHIPS' "$root/slotjax/runtime.py" | grep -oE '0x[0-9a-f]+')
   for device in /sys/bus/pci/devices/*; do
-    if grep -qsx 0x1ae0 "$device/vendor" && grep -qsxE '0x00(27|56|5e|62|63|6f|76)' "$device/device"; then
+    if grep -qsx 0x1ae0 "$device/vendor" && grep -qsxF "$chips" "$device/device"; then
       echo tpu; return
     fi
   done

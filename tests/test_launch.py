@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from slotjax import runtime
+
 LAUNCH = Path(__file__).parents[1] / "launch.sh"
 AWKWARD = ['--data=my files/it\'s "here"', "--workdir=gs://bucket/$HOME `id` a\\b", "", "two\nlines"]
 GCLOUD = """
@@ -30,9 +32,9 @@ def launch(tmp_path):
         (programs / name).write_text(f"#!{sys.executable}\n{source}")
         (programs / name).chmod(0o755)
 
-    def launch(*words, **variables):
+    def launch(*words, script=LAUNCH, **variables):
         settings = {"PATH": f"{programs}:{os.environ['PATH']}", "WORKER": str(tmp_path), "SLOTJAX_VENV": str(tmp_path)}
-        return subprocess.run([LAUNCH, *words], env=os.environ | settings | variables, capture_output=True, text=True)
+        return subprocess.run([script, *words], env=os.environ | settings | variables, capture_output=True, text=True)
 
     return launch
 
@@ -66,3 +68,18 @@ def test_the_gpu_driver_chooses_the_build_and_set_up_happens_once(launch):
     first, second = (launch(JAX_PLATFORMS="", SLOTJAX_ACCELERATOR="") for _ in range(2))
     assert ("jax[cuda12]" in first.stderr, second.stderr) == (True, "")
     assert json.loads(second.stdout) == ["-m", "slotjax.main", "demo"]
+
+
+def test_the_chips_that_the_library_knows_choose_the_tpu_build(launch, tmp_path):
+    script, device = tmp_path / "launch.sh", tmp_path / "pci/device"
+    script.write_text(LAUNCH.read_text().replace(str(runtime._PCI_DEVICES), str(device.parent)))
+    script.chmod(0o755)
+    for name in ("slotjax", "requirements.lock", "pyproject.toml"):
+        (tmp_path / name).symlink_to(LAUNCH.with_name(name))
+    device.mkdir(parents=True)
+    (device / "vendor").write_text(runtime._GOOGLE + "\n")
+    network_card = "0x0042"
+    for chip in (*runtime._TPU_CHIPS, network_card):
+        (device / "device").write_text(chip + "\n")
+        launch(script=script, JAX_PLATFORMS="", SLOTJAX_ACCELERATOR="")
+        assert (" tpu " in (tmp_path / ".installed").read_text()) == (chip != network_card)
