@@ -1,41 +1,47 @@
-"""Seconds for an epoch of each paper's model, beside tuned PyTorch on the same cores.
+"""An epoch of each paper's model beside tuned PyTorch, and what validation and saving add to it."""
 
-python benchmarks/epochs.py [--peer-python=PYTHON_WITH_TORCH] [snips_adv] [atis_delex]
-"""
+import functools
+import re
+import statistics
+from collections.abc import Iterator
+from typing import Any
 
-import argparse
-import os
-import sys
-import tempfile
-from pathlib import Path
+from bench import Bench
+from measure import Measured, train_slotjax, train_torch, warm_seconds
+from rows import SECONDS, SHARE, Comparison, Figure, Limit, Row
 
-from measure import train_slotjax, train_torch, warm_seconds
-
-import slotjax
-from slotjax.commands.tables import table
+_DATASETS = {"snips_adv": "snips", "atis_delex": "atis", "default": "snips"}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("configs", nargs="*", default=["snips_adv", "atis_delex"])
-    parser.add_argument("--peer-python", default=sys.executable)
-    parser.add_argument("--epochs", type=int, default=4)
-    arguments, overrides = parser.parse_known_args()
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        for config in arguments.configs:
-            corpus = slotjax.load_corpus(slotjax.load_config(config).data.name)
-            history, peer = train_torch(arguments.peer_python, config, corpus, arguments.epochs, Path(folder))
-            metrics, run = train_slotjax(
-                config, Path(folder, config), f"--config.train.epochs={arguments.epochs}", *overrides
-            )
-            ours, theirs = warm_seconds(metrics["history"]), warm_seconds(history)
-            rows.append(
-                [config, ours, theirs, theirs / ours, metrics["history"][0]["seconds"], run.gigabytes, peer.gigabytes]
-            )
-    print(f"{len(os.sched_getaffinity(0))} cores")
-    print(table(["config", "slotjax s", "PyTorch s", "ratio", "first epoch s", "slotjax GB", "PyTorch GB"], rows))
+def epoch(config: str, bench: Bench) -> Iterator[Row]:
+    corpus, epochs = bench.corpus(_DATASETS[config]), bench.options.epochs
+    history, peer = train_torch(bench.python("torch"), config, corpus, epochs, bench.scratch)
+    ours, theirs = epoch_figure(*_trained(config, bench)), epoch_figure(history, peer)
+    yield Comparison(f"An epoch of `{config}.py`", SECONDS, ours, "PyTorch", theirs, 2)
 
 
-if __name__ == "__main__":
-    main()
+def overhead(bench: Bench) -> Iterator[Row]:
+    """The time between two epochs' log lines that is not steps. Early epochs mostly save, so this errs high."""
+    for config in _DATASETS:
+        history, run = _trained(config, bench)
+        ends = [moment for moment, line in run.logged if re.match(r"Epoch \d+:", line)]
+        periods = zip(ends[:-1], ends[1:], history[1:], strict=True)
+        share = statistics.median(100 * ((end - start) / entry["seconds"] - 1) for start, end, entry in periods)
+        yield Limit(
+            f"Validation and saving, added to an epoch of `{config}.py`", SHARE, Figure(share, run.gigabytes), 8
+        )
+
+
+def epoch_figure(history: list[Any], run: Measured) -> Figure:
+    return Figure(warm_seconds(history), run.gigabytes, f"first {history[0]['seconds']:.1f}")
+
+
+@functools.cache
+def _trained(config: str, bench: Bench) -> tuple[list[Any], Measured]:
+    corpus = bench.corpus(_DATASETS[config])
+    options = [f"--data={bench.files(corpus)}", f"--config.train.epochs={bench.options.epochs}"]
+    if corpus.open_slots:
+        present = {tag[2:] for example in corpus.train for tag in example.tags}
+        options.append(f"--config.data.open_slots={','.join(present.intersection(corpus.open_slots))}")
+    metrics, run = train_slotjax(config, bench.scratch / config, *options, *bench.overrides)
+    return metrics["history"], run

@@ -1,6 +1,6 @@
 """The papers' models in tuned PyTorch, timed over epochs of the same data.
 
-    python benchmarks/torch_peers.py snips_adv|atis_delex TRAIN.jsonl EPOCHS [OPEN_SLOT ...]
+    python benchmarks/sides/torch_epochs.py snips_adv|atis_delex TRAIN.jsonl EPOCHS [OPEN_SLOT ...]
 
 It prints each epoch's seconds as JSON, needs only torch and NumPy, and uses a GPU with cuDNN if there is one.
 Batches are cut from sentences sorted by length, so they have less padding than slotjax's.
