@@ -232,7 +232,7 @@ def test_in_a_browser(page, tmp_path):
         "unseen": [2, 6],
         "search": [2],
         "confusion": [2],
-        "pages": [50, 60, True],
+        "pages": [30, 60, True],
         "odd": [6],
         "values": ["</script><!--", "東京"] * 2,
         "lines": [ODD_TEXT] * 2,

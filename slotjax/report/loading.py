@@ -33,7 +33,7 @@ def _named_runs(directories: Sequence[PathLike]) -> dict[str, FinishedRun]:
     """A name is the path below the folder that all the runs share."""
     paths = [absolute(directory).parts for directory in directories]
     shared = max(count for count in range(min(map(len, paths))) if len({parts[:count] for parts in paths}) == 1)
-    runs = {}
+    runs: dict[str, FinishedRun] = {}
     for directory, parts in zip(directories, paths, strict=True):
         name, run = "/".join(parts[shared:]), read_run(directory)
         seeds = run.metrics.get("seeds", ())

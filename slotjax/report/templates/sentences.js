@@ -1,7 +1,7 @@
 // Filters the sentences. It draws a page of them at a time, and only as text nodes.
 "use strict";
 
-const PAGE = 50;
+const PAGE = 30;
 // The fields of outcomes.Mark.
 const [START, END, SLOT, OUTCOME, CONFUSED_WITH, SEEN, CONFIDENCE] = [0, 1, 2, 3, 4, 5, 6];
 const CHANGES = ["fixed", "broken", "dropped", "added"];
