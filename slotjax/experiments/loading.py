@@ -1,0 +1,35 @@
+"""Experiments by name or from a user's file."""
+
+import os
+import runpy
+import traceback
+
+from slotjax.errors import SlotjaxError
+from slotjax.experiments.definition import Experiment
+
+
+def shipped_experiments() -> dict[str, Experiment]:
+    from slotjax_configs._experiments import EXPERIMENTS  # That module imports this package.
+
+    return {experiment.name: experiment for experiment in EXPERIMENTS}
+
+
+def load_experiment(name: str) -> Experiment:
+    """`name` is a Python file with a `get_experiment`, or a shipped experiment."""
+    if not os.path.isfile(name):
+        if name not in (shipped := shipped_experiments()):
+            raise SlotjaxError(
+                f"{name} is no file and no shipped experiment. Choose from: {', '.join(shipped)}. "
+                "For a config, use --config."
+            )
+        return shipped[name]
+    try:
+        experiment = runpy.run_path(name).get("get_experiment", lambda: None)()
+    except Exception as error:  # The file is the user's own code.
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == name]
+        raise SlotjaxError(f"{name}{f':{lines[-1]}' if lines else ''}: {' '.join(str(error).split())}") from error
+    if not isinstance(experiment, Experiment):
+        raise SlotjaxError(
+            f"{name}: define get_experiment(), which returns an Experiment. Or give it as --config or --results."
+        )
+    return experiment

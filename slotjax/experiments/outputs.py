@@ -1,0 +1,31 @@
+"""The files that an experiment leaves."""
+
+import logging
+
+from slotjax.errors import SlotjaxError
+from slotjax.experiments.markup import FORMATS
+from slotjax.experiments.results import Results, read_results, write_results
+from slotjax.experiments.summary import Summary, summarize
+from slotjax.files import PathLike, absolute, write_lines
+
+log = logging.getLogger(__name__)
+
+
+def write_outputs(results: Results, output: PathLike) -> Summary:
+    summary, folder, name = summarize(results), absolute(output), results.experiment.name
+    write_results(folder / f"{name}.results.jsonl", results)
+    for suffix, render in FORMATS.items():
+        write_lines(folder / f"{name}.{suffix}", [render(summary)])
+    log.info("The tables are in %s, as %s.{%s,results.jsonl}.", output, name, ",".join(FORMATS))
+    return summary
+
+
+def tables_from_results(path: PathLike, output: PathLike | None = None) -> Summary:
+    """The same tables again, from a results file alone. With `output`, it writes them into that folder."""
+    try:
+        results = read_results(absolute(path))
+        return summarize(results) if output is None else write_outputs(results, output)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise SlotjaxError(
+            f"{path} is damaged, or no results file. Give an experiment's NAME.results.jsonl."
+        ) from error

@@ -1,0 +1,119 @@
+"""What each row's runs must be made from. It starts no JAX device, which the runs would then not get."""
+
+import dataclasses
+import functools
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from flax.traverse_util import flatten_dict
+from ml_collections import ConfigDict
+
+from slotjax.config import load_config
+from slotjax.config.build import _BATCH_SIZES, _fill_in
+from slotjax.corpora import load_corpus, with_validation
+from slotjax.data.formats.source import ReadOptions
+from slotjax.errors import SlotjaxError
+from slotjax.experiments.definition import Experiment, Row
+from slotjax.experiments.significance import check_same_data
+from slotjax.files import PathLike
+from slotjax.records import Corpus
+from slotjax.run_files import FinishedRun
+from slotjax.workdir import Checksums, checksums
+
+
+@dataclass(frozen=True)
+class Expected:
+    """A run's settings by dotted key, less those that may differ, and its data."""
+
+    settings: dict[str, Any]
+    data: Checksums
+    batch_is_auto: bool
+
+    def differences(self, run: FinishedRun, seed: int) -> list[str]:
+        stored, asked = flatten_dict(run.config, sep="."), self.settings | {"seed": seed}
+        if self.batch_is_auto:
+            asked["train.batch_size"] = max(asked["train.batch_size"], run.metrics["devices"])
+        if run.data != self.data:  # The settings that follow from the data would only confuse.
+            splits = [split for split in self.data | run.data if run.data.get(split) != self.data.get(split)]
+            return [f"other {' and '.join(splits)} data"]
+        return [f"{key}={stored[key]}, not {asked[key]}" for key in asked if stored.get(key, asked[key]) != asked[key]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One row. `expected` is keyed by the seed that draws a missing validation split."""
+
+    seeds: list[int]
+    train_flags: list[str]
+    expected: dict[int, Expected]
+
+
+# Seeds that train together share the validation split that this seed draws.
+SHARED_DRAW = 0
+
+
+class Planner:
+    def __init__(
+        self, overrides: Mapping[str, str], valid: PathLike | None, test: PathLike | None, options: ReadOptions
+    ) -> None:
+        self._overrides = overrides
+        reading = {"valid": valid, "test": test} | dataclasses.asdict(options)
+        self._flags = [f"--{name.replace('_', '-')}={value}" for name, value in reading.items() if value is not None]
+        self._corpus = functools.cache(lambda name: load_corpus(name, valid, test, options))
+        self._splits: dict[tuple[Any, ...], tuple[Corpus, Checksums]] = {}
+
+    def plans(self, experiment: Experiment) -> dict[str, Plan]:
+        """By folder. Raises for a row that cannot train, and for rows that cannot be compared."""
+        rows, plans = experiment.rows(), {}
+        level = logging.root.manager.disable
+        logging.disable(max(level, logging.INFO))  # Each run says for itself what it drew and chose.
+        try:
+            for row in {row.folder: row for row in rows}.values():
+                seeds = sorted({seed for same in rows if same.folder == row.folder for seed in same.seeds})
+                try:
+                    plans[row.folder] = self._plan(row, seeds)
+                except SlotjaxError as error:
+                    raise SlotjaxError(f"Row {row.name}: {error}") from error
+        finally:
+            logging.disable(level)
+        for table in experiment.tables:
+            for row, other, _ in table.comparisons():
+                both = [plans[each.folder].expected[SHARED_DRAW].data for each in (row, other)]
+                check_same_data(row.name, other.name, [data.get("test", data["valid"])["sha256"] for data in both])
+        return plans
+
+    def _plan(self, row: Row, seeds: Sequence[int]) -> Plan:
+        overrides = {**self._overrides, **row.overrides}
+        if "seed" in overrides:
+            raise SlotjaxError("The experiment sets each run's seed. Use --seeds.")
+        configs = {seed: load_config(row.config, overrides | {"seed": str(seed)}) for seed in {SHARED_DRAW, *seeds}}
+        flags = [f"--config={row.config}", *(f"--config.{key}={value}" for key, value in overrides.items())]
+        return Plan(list(seeds), flags + self._flags, {seed: self._expected(each) for seed, each in configs.items()})
+
+    def _expected(self, config: ConfigDict) -> Expected:
+        corpus, data = self._split(config)
+        train = config.train
+        # The name of the data may differ, since its checksums are compared.
+        ignored = {"data.name"} | ({"train.steps_per_call"} if train.steps_per_call is None else set())
+        batch_is_auto = train.batch_size is None
+        # With these two set, filling in does not ask JAX for its devices.
+        train.steps_per_call = train.steps_per_call or 1
+        train.batch_size = train.batch_size or next(size for below, size in _BATCH_SIZES if len(corpus.train) < below)
+        _fill_in(config, corpus)
+        settings = flatten_dict(json.loads(json.dumps(config.to_dict())), sep=".")
+        return Expected({key: value for key, value in settings.items() if key not in ignored}, data, batch_is_auto)
+
+    def _split(self, config: ConfigDict) -> tuple[Corpus, Checksums]:
+        if not (name := config.data.name):
+            raise SlotjaxError("Its config names no data. Give yours with --data=PATH.")
+        corpus = self._corpus(name)
+        if not corpus.train:
+            raise SlotjaxError(f"{name} has no training split. Give one file as --data.")
+        key = (name,) if corpus.valid else (name, config.data.valid_share, config.seed)
+        if key not in self._splits:
+            corpus = with_validation(corpus, config.data.valid_share, config.seed)
+            self._splits[key] = corpus, checksums(corpus)
+        return self._splits[key]

@@ -1,0 +1,161 @@
+"""An experiment from its definition to its tables."""
+
+import logging
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from etils import epath
+
+from slotjax.corpora import load_corpus
+from slotjax.data.formats.source import ReadOptions
+from slotjax.errors import SlotjaxError
+from slotjax.experiments.dataset_statistics import dataset_statistics
+from slotjax.experiments.definition import Experiment, Row, setting_text, signed_splits
+from slotjax.experiments.finished import Finished, find_finished, run_folder
+from slotjax.experiments.loading import load_experiment
+from slotjax.experiments.outputs import write_outputs
+from slotjax.experiments.planning import SHARED_DRAW, Plan, Planner
+from slotjax.experiments.processes import has_accelerator, run_commands
+from slotjax.experiments.results import Results, bootstrap_key
+from slotjax.experiments.significance import paired_bootstrap
+from slotjax.experiments.summary import Summary
+from slotjax.files import PathLike, absolute
+
+log = logging.getLogger(__name__)
+
+# A row's folder, and a seed.
+RunKey = tuple[str, int]
+
+
+class Outcome(NamedTuple):
+    # What the JSON output holds.
+    summary: Summary
+    # A message for each run that failed, or that was found and could not be used.
+    problems: list[str]
+
+
+def run_experiment(
+    experiment: Experiment | str,
+    workdir: PathLike,
+    *,
+    seeds: Sequence[int] = (),
+    overrides: Mapping[str, Any] | None = None,
+    valid: PathLike | None = None,
+    test: PathLike | None = None,
+    options: ReadOptions | None = None,
+    jobs: int = 1,
+    together: int | None = None,
+    overwrite: bool = False,
+    tables_only: bool = False,
+    output: PathLike | None = None,
+) -> Outcome:
+    """Trains the runs that `workdir` lacks, each in a process of its own, and writes the tables.
+
+    `seeds` and `overrides` apply to every row. `jobs` processes run at once, each with at most `together` seeds:
+    by default one on a CPU, and all of a row's on an accelerator. `overwrite` replaces runs of other settings or data.
+    """
+    experiment = load_experiment(experiment) if isinstance(experiment, str) else experiment
+    experiment = experiment.with_seeds(seeds) if seeds else experiment
+    root, changes = absolute(workdir), {key: setting_text(value) for key, value in (overrides or {}).items()}
+    if min(jobs, 1 if together is None else together) < 1:
+        raise SlotjaxError("--jobs and --together must be at least 1.")
+    if root.is_file() or (tables_only and experiment.tables and not root.exists()):
+        raise SlotjaxError(f"{workdir} is no folder. Give the experiment's folder as --workdir.")
+    plans = Planner(changes, valid, test, options or ReadOptions()).plans(experiment)
+    datasets = [{"name": name, "statistics": dataset_statistics(load_corpus(name))} for name in experiment.datasets]
+
+    wanted = [(folder, seed) for folder, plan in plans.items() for seed in plan.seeds]
+    finished, refused = _look_up(root, plans, wanted)
+    problems = [] if overwrite and not tables_only else list(refused.values())
+    missing = [key for key in wanted if key not in finished and refused.get(key) not in problems]
+    if wanted:
+        log.info("Runs: %d finished, %d missing, %d unusable.", len(finished), len(missing), len(problems))
+    if tables_only:
+        for folder, absent in _by_row(missing).items():
+            log.info("%s has no finished run for seed %s.", root / folder, ", ".join(map(str, absent)))
+    elif missing:
+        for problem in problems:
+            log.warning("%s", problem)
+        failures = _train(root, plans, missing, jobs, together, overwrite)
+        trained, unusable = _look_up(root, plans, missing)
+        finished |= trained
+        # A run that failed because another process finished it first is no problem.
+        problems += dict.fromkeys(reason for key, reason in (unusable | failures).items() if key not in trained)
+
+    runs = [finished[key].summary for key in wanted if key in finished]
+    results = Results(experiment, changes, runs, _bootstraps(experiment, finished), datasets)
+    return Outcome(write_outputs(results, root / "tables" if output is None else output), problems)
+
+
+def _look_up(
+    root: epath.Path, plans: Mapping[str, Plan], keys: Iterable[RunKey]
+) -> tuple[dict[RunKey, Finished], dict[RunKey, str]]:
+    """The runs that have finished, and why some that have cannot be used."""
+    finished, refused = {}, {}
+    for folder, seed in keys:
+        try:
+            if run := find_finished(root / folder, plans[folder], seed):
+                finished[folder, seed] = run
+        except SlotjaxError as error:
+            refused[folder, seed] = str(error)
+    return finished, refused
+
+
+def _by_row(keys: Iterable[RunKey]) -> dict[str, list[int]]:
+    seeds: dict[str, list[int]] = {}
+    for folder, seed in keys:
+        seeds.setdefault(folder, []).append(seed)
+    return seeds
+
+
+def _train(
+    root: epath.Path,
+    plans: Mapping[str, Plan],
+    keys: Sequence[RunKey],
+    jobs: int,
+    together: int | None,
+    overwrite: bool,
+) -> dict[RunKey, str]:
+    """Returns why each run failed that did."""
+    accelerated = has_accelerator()
+    if accelerated and jobs > 1:
+        raise SlotjaxError("--jobs is for a CPU, since one run takes the whole accelerator. Leave it out.")
+    commands: dict[str, list[str]] = {}
+    labels: dict[RunKey, str] = {}
+    for folder, seeds in _by_row(keys).items():
+        size = together or (len(seeds) if accelerated else 1)
+        for group in (seeds[start : start + size] for start in range(0, len(seeds), size)):
+            workdir = run_folder(root / folder, group)
+            flags = [f"--workdir={workdir}", f"--config.seed={group[0] if len(group) == 1 else SHARED_DRAW}"]
+            flags += [f"--seeds={setting_text(group)}"] * (len(group) > 1) + ["--overwrite"] * overwrite
+            label = f"{folder}/{workdir.name}"
+            commands[label] = [sys.executable, "-m", "slotjax.main", "train", *plans[folder].train_flags, *flags]
+            labels |= {(folder, seed): label for seed in group}
+    reasons = run_commands(commands, jobs)
+    return {key: f"{label} failed: {reasons[label]}" for key, label in labels.items() if label in reasons}
+
+
+def _bootstraps(experiment: Experiment, finished: Mapping[RunKey, Finished]) -> list[dict[str, Any]]:
+    def runs_of(row: Row) -> list[Finished]:
+        return [finished[row.folder, seed] for seed in row.seeds if (row.folder, seed) in finished]
+
+    lines: list[dict[str, Any]] = []
+    for row, other, measure in (each for table in experiment.tables for each in table.comparisons()):
+        ours, theirs, key = runs_of(row), runs_of(other), bootstrap_key(row, other, measure)
+        if ours and theirs and all(line["of"] != key for line in lines) and (p := _bootstrap(ours, theirs, measure)):
+            lines.append({"of": key, "p": p})
+    return lines
+
+
+def _bootstrap(ours: Sequence[Finished], theirs: Sequence[Finished], measure: str) -> float | None:
+    """None unless all the runs were scored on the same sentences, as those with drawn validation splits were not."""
+    splits = []
+    for split, sign in signed_splits(measure).items():
+        key, runs = f"{split}.{measure.partition('.')[2]}", [*ours, *theirs]
+        if not all(key in run.summary["scores"] and len(run.counts[key]) > 1 for run in runs):
+            return None
+        if len({run.summary["data"][split] for run in runs}) > 1:
+            return None
+        splits.append((sign, [run.counts[key] for run in ours], [run.counts[key] for run in theirs]))
+    return paired_bootstrap(splits)
