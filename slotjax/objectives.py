@@ -10,10 +10,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from slotjax.data.batching import Batch
-from slotjax.seam import Features, Params, losses_of, sentence_keys, training_rngs
+from slotjax.seam import Features, Params, linear_stage_of, losses_of, sentence_keys, training_rngs
 
 Scalar = Float[Array, ""]
 Vectors = Float[Array, "batch row width"]
+Rows = Bool[Array, "batch row"]
 # The loss summed over the batch, and its named terms.
 Loss = tuple[Scalar, dict[str, Scalar]]
 SlotFilter = Literal["open", "all"]
@@ -29,8 +30,8 @@ class Plain:
     """The model's own loss."""
 
     def __call__(self, params: Params, model: nn.Module, batch: Batch, key: PRNGKeyArray) -> Loss:
-        features, loss_at = _split_at_embeddings(params, model, batch, key)
-        return loss_at(params, features.values)
+        stages = _Stages(params, model, batch, key)
+        return stages.loss(params, stages.projected.values)
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,18 @@ class _Perturbed:
 
     def perturbation(self, direction: Vectors, features: Features, batch: Batch) -> Vectors:
         """`direction` scaled to norm epsilon (Eq. 2), then kept only on the words of the chosen slots."""
-        words = batch.targets["open"] if self.slots == "open" else batch.targets["tags"] > 0
-        chosen = jnp.take_along_axis(words, features.word, axis=1) & features.mask
         unit = _unit(direction, features.mask, axes=(2,) if self.norm == "word" else (1, 2))
-        return jnp.where(chosen[..., None], self.epsilon * unit, 0)
+        return jnp.where(self._chosen(features, batch)[..., None], self.epsilon * unit, 0)
 
-    def _mix(self, clean: Loss, perturbed: Scalar) -> Loss:
+    def _chosen(self, features: Features, batch: Batch) -> Rows:
+        words = batch.targets["open"] if self.slots == "open" else batch.targets["tags"] > 0
+        return jnp.take_along_axis(words, features.word, axis=1) & features.mask
+
+    def _mixed(self, clean: Loss, direction: Vectors, stages: "_Stages") -> Loss:
         """Eq. 3."""
+        params, features, batch = stages.params, stages.features, stages.batch
+        push = stages.change(self.perturbation(direction, features, batch), self._chosen(features, batch))
+        perturbed, _ = stages.loss(params, stages.projected.values + push)
         return self.alpha * clean[0] + (1 - self.alpha) * perturbed, {**clean[1], "perturbed": perturbed}
 
 
@@ -61,13 +67,15 @@ class FGV(_Perturbed):
     """
 
     def __call__(self, params: Params, model: nn.Module, batch: Batch, key: PRNGKeyArray) -> Loss:
-        features, loss_at = _split_at_embeddings(params, model, batch, key)
-        point = (params, features.values)
-        (clean, terms), gradients = jax.value_and_grad(loss_at, (0, 1), has_aux=True)(*jax.lax.stop_gradient(point))
-        push = self.perturbation(gradients[1], features, batch)
-        perturbed, _ = loss_at(params, features.values + push)
+        stages = _Stages(params, model, batch, key)
+        point, features = (params, stages.projected.values), stages.features
+        (clean, terms), gradients = jax.value_and_grad(stages.loss, (0, 1), has_aux=True)(*jax.lax.stop_gradient(point))
+        # The chain rule's last link takes the gradient back to the embeddings, for the rows that need it.
+        needed = self._chosen(features, batch) if self.norm == "word" else features.mask
+        direction = jax.grad(lambda moved: jnp.vdot(stages.change(moved, needed, fixed=True), gradients[1]))
         # The pass that found the direction also found the clean loss's gradient: reuse it.
-        return self._mix((_with_gradient(clean, point, gradients), terms), perturbed)
+        reused = _with_gradient(clean, point, gradients), terms
+        return self._mixed(reused, direction(jnp.zeros_like(features.values)), stages)
 
 
 @dataclass(frozen=True)
@@ -77,31 +85,38 @@ class RandomNoise(_Perturbed):
     slots: SlotFilter = "all"
 
     def __call__(self, params: Params, model: nn.Module, batch: Batch, key: PRNGKeyArray) -> Loss:
-        features, loss_at = _split_at_embeddings(params, model, batch, key)
+        stages = _Stages(params, model, batch, key)
         keys = sentence_keys(jax.random.split(key)[0], batch.inputs)
-        noise = jax.vmap(lambda key: jax.random.normal(key, features.values.shape[1:]))(keys)
-        perturbed, _ = loss_at(params, features.values + self.perturbation(noise, features, batch))
-        return self._mix(loss_at(params, features.values), perturbed)
+        noise = jax.vmap(lambda key: jax.random.normal(key, stages.features.values.shape[1:]))(keys)
+        return self._mixed(stages.loss(params, stages.projected.values), noise, stages)
 
 
-def _split_at_embeddings(
-    params: Params, model: nn.Module, batch: Batch, key: PRNGKeyArray
-) -> tuple[Features, Callable[[Params, Vectors], Loss]]:
-    """The embeddings, and the loss as a function of them. Every call of it draws the same dropout."""
-    rngs = training_rngs(key, batch.inputs)
-    features: Any = model.apply({"params": params}, batch.inputs, method="embed", rngs=rngs)
-    real = batch.inputs["mask"].any(axis=1)
+class _Stages:
+    """A model on one batch, cut after its embeddings and after its linear stage. Each call draws the same dropout."""
 
-    def loss_at(params: Params, values: Vectors) -> Loss:
-        moved = features._replace(values=values)
-        losses: Any = model.apply({"params": params}, moved, *batch, method=losses_of, rngs=rngs)
+    def __init__(self, params: Params, model: nn.Module, batch: Batch, key: PRNGKeyArray) -> None:
+        self.params, self.batch = params, batch
+        self._model, self._rngs = model, training_rngs(key, batch.inputs)
+        self.features: Features = self._apply(params, "embed", batch.inputs)
+        self.projected: Features = self._apply(params, linear_stage_of, self.features, batch.inputs)
+
+    def change(self, added: Vectors, rows: Rows, fixed: bool = False) -> Vectors:
+        """What an addition to some rows of the embeddings adds to their projection."""
+        params = jax.lax.stop_gradient(self.params) if fixed else self.params
+        features = self.features._replace(values=added, mask=rows)
+        return self._apply(params, linear_stage_of, features, self.batch.inputs, True).values
+
+    def loss(self, params: Params, projected: Vectors) -> Loss:
+        losses = self._apply(params, losses_of, self.projected._replace(values=projected), *self.batch)
+        real = self.batch.inputs["mask"].any(axis=1)
         terms = {name: jnp.where(real, loss, 0).sum() for name, loss in losses.items()}
         return jnp.stack(list(terms.values())).sum(), terms
 
-    return features, loss_at
+    def _apply(self, params: Params, method: str | Callable, *arguments: Any) -> Any:
+        return self._model.apply({"params": params}, *arguments, method=method, rngs=self._rngs)
 
 
-def _unit(vectors: Vectors, mask: Bool[Array, "batch row"], axes: tuple[int, ...]) -> Vectors:
+def _unit(vectors: Vectors, mask: Rows, axes: tuple[int, ...]) -> Vectors:
     # A well-fitted sentence has gradients whose squares underflow, so lift them first.
     lifted = jnp.where(mask[..., None], vectors, 0)
     lifted = lifted / jnp.maximum(jnp.abs(lifted).max(axes, keepdims=True), 1e-30)

@@ -93,7 +93,8 @@ class Training:
                 recipe.model,
                 recipe.objective,
                 recipe.optimizer,
-                axis_name=AXIS,
+                # A sum over one device would still copy the gradients.
+                axis_name=AXIS if jax.device_count() > 1 else None,
                 sparse_rows=recipe.sparse_rows,
                 average=recipe.average,
                 skip_empty=len(seeds) > 1,

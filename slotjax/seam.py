@@ -30,6 +30,10 @@ class Features(NamedTuple):
         return cls(values, mask, jax.lax.broadcasted_iota("int32", mask.shape, 1))
 
 
+class Projected(Features):
+    """Features that have been through a model's linear stage, which its `encode` then leaves out."""
+
+
 class Decoded(NamedTuple):
     """Tag ids: 0 is `O`, and slot k has `B-` at 2k + 1 and `I-` at 2k + 2."""
 
@@ -52,6 +56,15 @@ class Seam(Protocol):
         """Named terms, which add up to each sentence's loss."""
 
     def decode(self, encoded: Features) -> Decoded: ...
+
+
+def linear_stage_of(model: Any, features: Features, inputs: Arrays, change: bool = False) -> Features:
+    """A model or encoder may offer the affine map with which it begins, as a method of this name without `_of`.
+
+    An objective then projects the words once, and each perturbation as a `change`: an addition to the rows in its
+    mask, which is zero elsewhere and gets no bias.
+    """
+    return model.linear_stage(features, inputs, change) if hasattr(model, "linear_stage") else features
 
 
 def losses_of(model: Seam, features: Features, inputs: Arrays, targets: Arrays) -> Losses:

@@ -106,7 +106,7 @@ def _table_name(path: Sequence[Any]) -> str | None:
 
 
 def _rows_in_use(params: Params, batch: Batch, axis_name: str | None) -> tuple[Rows, Batch]:
-    """Each table's distinct rows in the global batch, and the batch with its ids counted among those rows."""
+    """Each table's rows in the global batch, once each, and the batch with its ids counted among those rows."""
     rows, inputs = {}, dict(batch.inputs)
     for path, table in jax.tree.leaves_with_path(params):
         name = _table_name(path)
@@ -116,10 +116,12 @@ def _rows_in_use(params: Params, batch: Batch, axis_name: str | None) -> tuple[R
                 # A sum, since shard_map knows that its result is the same on all devices.
                 slots = jnp.zeros((jax.lax.axis_size(axis_name), *ids.shape), ids.dtype)
                 everyones = jax.lax.psum(slots.at[jax.lax.axis_index(axis_name)].set(ids), axis_name)
-            # Spare places point past the table: they read zeros and are never written back.
-            rows[name] = jnp.unique(everyones, size=min(everyones.size, len(table)), fill_value=len(table))
-            places = jnp.arange(len(rows[name]), dtype=ids.dtype)
-            inputs[name] = jnp.zeros(len(table), ids.dtype).at[rows[name]].set(places, mode="drop")[ids]
+            # One place where each id occurs holds its row. The other places point past the table, so that they
+            # read zeros and are never written back.
+            everyones, places = everyones.reshape(-1), jnp.arange(everyones.size, dtype=ids.dtype)
+            place_of = jnp.zeros(len(table), ids.dtype).at[everyones].max(places)
+            rows[name] = jnp.where(place_of[everyones] == places, everyones, len(table))
+            inputs[name] = place_of[ids]
     return rows, batch._replace(inputs=inputs)
 
 

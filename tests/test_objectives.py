@@ -6,7 +6,7 @@ import pytest
 from helpers import assert_close, batch_of, shaken, tagger
 
 import slotjax
-from slotjax.seam import losses_of
+from slotjax.seam import losses_of, training_rngs
 
 MODEL, BATCH, KEY = tagger(), batch_of(range(6), rows=8), jax.random.key(0)
 
@@ -16,28 +16,38 @@ def params():
     return shaken(slotjax.init_params(MODEL, BATCH))
 
 
-def gradient_of(objective, params):
+def gradient_of(objective, params, model=MODEL):
     """What the train step applies: with a rate of 1, SGD subtracts it."""
-    step = jax.jit(slotjax.make_train_step(MODEL, objective, optax.sgd(1.0)))
+    step = jax.jit(slotjax.make_train_step(model, objective, optax.sgd(1.0)))
     state, terms = step(slotjax.init_state(params, optax.sgd(1.0)), BATCH)
     return terms["loss"], jax.tree.map(np.subtract, params, state.params)
 
 
-@pytest.mark.parametrize(("slots", "norm"), [("open", "word"), ("all", "sentence")])
-def test_step_follows_a_naive_equation_3(params, slots, norm):
-    epsilon, alpha = 0.7, 0.3
+@pytest.mark.parametrize(
+    ("slots", "norm", "encoder"),
+    [
+        ("open", "word", slotjax.BiLSTM(6)),
+        ("all", "sentence", slotjax.BiLSTM(6)),
+        ("open", "word", slotjax.ContextWindow(slotjax.BiGRU(6, dropout=0.3))),
+    ],
+)
+def test_step_follows_a_naive_equation_3(slots, norm, encoder):
+    epsilon, alpha, model = 0.7, 0.3, MODEL.clone(encoder=encoder)
+    params = shaken(slotjax.init_params(model, BATCH))
+    first_key = jax.random.wrap_key_data(slotjax.init_state(params, optax.sgd(1.0)).key)
+    rngs = training_rngs(jax.random.fold_in(first_key, 0), BATCH.inputs)
     chosen = BATCH.targets["open"] if slots == "open" else BATCH.targets["tags"] > 0
 
     def loss(params, push):
-        features = MODEL.apply({"params": params}, BATCH.inputs, method="embed")
+        features = model.apply({"params": params}, BATCH.inputs, method="embed")
         moved = features._replace(values=features.values + push)
-        return MODEL.apply({"params": params}, moved, *BATCH, method=losses_of)["slots"][:6].sum()
+        return model.apply({"params": params}, moved, *BATCH, method=losses_of, rngs=rngs)["slots"][:6].sum()
 
     g = np.asarray(jax.jit(jax.grad(loss, 1))(params, jnp.zeros((8, 12, 8))))
     lengths = np.sqrt(np.square(g).sum(axis=2 if norm == "word" else (1, 2), keepdims=True))
     push = epsilon * g / np.where(lengths > 0, lengths, 1) * chosen[..., None]
     naive = jax.jit(jax.value_and_grad(lambda params: alpha * loss(params, 0) + (1 - alpha) * loss(params, push)))
-    assert_close(gradient_of(slotjax.FGV(epsilon, alpha, slots, norm), params), naive(params))
+    assert_close(gradient_of(slotjax.FGV(epsilon, alpha, slots, norm), params, model), naive(params))
 
 
 @pytest.mark.parametrize("objective", [slotjax.FGV(0.0), slotjax.RandomNoise(0.0)])

@@ -8,7 +8,7 @@ import pytest
 from helpers import assert_close, shaken
 
 import slotjax
-from slotjax.models.products import product
+from slotjax.models.products import product, product_of_rows
 
 WIDTH = 3
 LENGTHS = np.array([5, 2, 1, 0])
@@ -67,3 +67,56 @@ def test_product_and_its_gradients_match_the_plain_one(precision, tolerance):
     result, pullback = jax.vjp(lambda *operands: product(*operands, precision), values, kernel)
     assert result.dtype == jnp.float32
     assert_close((result, *pullback(weights)), (values @ kernel, weights @ kernel.T, values.T @ weights), tolerance)
+
+
+@pytest.mark.parametrize("count", [0, 1, 4, 10])
+def test_product_of_rows_is_the_product_with_the_other_rows_zero(count):
+    rng = np.random.default_rng(count)
+    values, kernel, weights = (rng.normal(size=shape).astype(np.float32) for shape in ((10, 7), (7, 3), (10, 3)))
+    chosen = rng.permutation(10) < count
+    result, pullback = jax.vjp(lambda *operands: product_of_rows(*operands, chosen, "float32"), values, kernel)
+    kept = values * chosen[:, None]
+    assert_close((result, *pullback(weights)), (kept @ kernel, weights @ kernel.T * chosen[:, None], kept.T @ weights))
+
+
+def test_bfloat16_in_the_loop_stays_near_float32_and_only_in_training():
+    inputs = np.random.default_rng(0).normal(size=(4, 5, 7)).astype(jnp.bfloat16).astype(np.float32)
+    features, key = slotjax.Features.of_words(inputs, MASK), jax.random.key(0)
+    params = jax.jit(slotjax.BiLSTM(WIDTH).init)(key, features, {})
+    params = jax.tree.map(lambda leaf: leaf.astype(jnp.bfloat16).astype(jnp.float32), params)
+
+    def outputs_and_gradients(precision, rngs):
+        def total(params):
+            return slotjax.BiLSTM(WIDTH, precision=precision).apply(params, features, {}, rngs=rngs).values.sum()
+
+        return jax.jit(jax.value_and_grad(total))(params)
+
+    exact, rounded = outputs_and_gradients("float32", {}), outputs_and_gradients("bfloat16", {"sentence": key})
+    assert_close(rounded, exact, 3e-2)
+    assert abs(outputs_and_gradients("bfloat16", {})[0] - exact[0]) < 1e-6 < abs(rounded[0] - exact[0])
+
+
+def test_dropout_keeps_its_share_independently():
+    def kept(seed):
+        rngs, inputs = {"sentence": jax.random.key(seed)}, {"row": np.arange(64)}
+        return np.asarray(slotjax.Dropout(0.3).apply({}, np.ones((64, 50, 128), np.float32), inputs, rngs=rngs))
+
+    first = kept(0)
+    assert_close(np.unique(first), np.array([0, 1 / 0.7]))
+    assert_close(first.mean(), 1, 5e-3)
+    for other in (kept(1), *(np.roll(first, 1, axis) for axis in range(3))):
+        assert abs(np.corrcoef(first.ravel(), other.ravel())[0, 1]) < 0.01
+
+
+def test_layer_mix_and_its_gradient_match_the_plain_sum():
+    inputs = {"layers": np.random.default_rng(0).normal(size=(4, 5, 3, 6)).astype(np.float16), "mask": MASK}
+    params = {"weights": np.array([0.5, -1, 0], np.float32), "scale": np.float32(2)}
+
+    def ours(params):
+        return jnp.sin(slotjax.LayerMix().apply({"params": params}, inputs).values).sum()
+
+    def plain(params):
+        weights = params["scale"] * jax.nn.softmax(params["weights"])
+        return jnp.sin(jnp.einsum("bwld,l->bwd", inputs["layers"], weights)).sum()
+
+    assert_close(jax.value_and_grad(ours)(params), jax.value_and_grad(plain)(params))

@@ -28,8 +28,7 @@ def run(arguments: Namespace) -> None:
     if not config.data.name:
         raise SlotjaxError("Give your data with --data=PATH, or a config that names some, such as --config=snips_adv.")
     start_runtime(arguments)
-    if not config.bert.name:  # With BERT, memory matters more than the time that this saves.
-        runtime.keep_freed_memory()
+    runtime.keep_freed_memory()
     folder = (
         epath.Path(arguments.workdir) if arguments.workdir else _next_workdir(arguments.config, arguments.overwrite)
     )

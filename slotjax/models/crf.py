@@ -51,9 +51,9 @@ def chain(
 
 
 def path_score(chain: Chain, tags: Tags) -> Float[Array, " batch"]:
-    chosen = jax.nn.one_hot(tags, chain.scores.shape[-1]) * chain.mask[..., None]
-    moves = jnp.matmul(chosen[:, :-1], chain.transitions, precision=_EXACT) * chosen[:, 1:]
-    return (chain.scores * chosen).sum(axis=(1, 2)) + moves.sum(axis=(1, 2))
+    words = jnp.where(tags[..., None] == jnp.arange(len(chain.transitions))[None, None], chain.scores, 0).sum(axis=2)
+    moves = jnp.pad(chain.transitions[tags[:, :-1], tags[:, 1:]], ((0, 0), (1, 0)))
+    return jnp.where(chain.mask, words + moves, 0).sum(axis=1)
 
 
 def log_partition(chain: Chain) -> Float[Array, " batch"]:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from slotjax.models.confidence import decode_independent
-from slotjax.models.layers import Dropout, Linear, cross_entropy, max_pool
+from slotjax.models.layers import Dropout, Linear, cross_entropy, loop_precision, max_pool
 from slotjax.models.recurrence import Affine, gru_update, recur
 from slotjax.seam import SHARPNESS, Arrays, Decoded, Features, Losses
 
@@ -153,7 +153,9 @@ class DecoderHead(nn.Module):
             "context": (aligned + self._from_previous(*previous)).swapaxes(0, 1),
             "state": jnp.broadcast_to(self.state_bias, (*tags.T.shape, len(self.state_bias))),
         }
-        states, attention = recur(_step, self._kernels(), drives, memory, state, None)
+        states, attention = recur(
+            _step, loop_precision(self, self.precision), self._kernels(), drives, memory, state, None
+        )
         return states.swapaxes(0, 1), attention.swapaxes(0, 1)
 
     def _tag_log_probabilities(self, states: States) -> Float[Array, "... tag"]:

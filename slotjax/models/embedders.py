@@ -1,8 +1,11 @@
 """Embedders: inputs to the vectors that objectives perturb."""
 
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Float
 
 from slotjax.models.layers import Table
 from slotjax.seam import Arrays, Features
@@ -34,8 +37,19 @@ class LayerMix(nn.Module):
         layers = inputs["layers"]
         weights = jax.nn.softmax(self.param("weights", nn.initializers.zeros, (layers.shape[2],)))
         weights = weights * self.param("scale", nn.initializers.ones, ())
-        values = (layers.astype(jnp.float32) * weights[None, None, :, None]).sum(axis=2)
-        return Features.of_words(values, inputs["mask"])
+        return Features.of_words(_mixed(weights, layers), inputs["mask"])
+
+
+@jax.custom_vjp
+def _mixed(weights: Float[Array, " layer"], layers: Float[Array, "batch word layer width"]) -> Array:
+    """As a sum over an axis, XLA would first write all the layers out in float32."""
+    return functools.reduce(jnp.add, (weights[index] * layers[:, :, index] for index in range(len(weights))))
+
+
+_mixed.defvjp(
+    lambda weights, layers: (_mixed(weights, layers), layers),
+    lambda layers, cotangent: (jnp.einsum("bwld,bwd->bwl", layers, cotangent).sum(axis=(0, 1)), None),
+)
 
 
 class EncodedEmbedder(nn.Module):

@@ -1,13 +1,17 @@
 """Encoders that are trained from scratch."""
 
+from typing import ClassVar
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from slotjax.models import recurrence
-from slotjax.models.layers import Dropout, Linear
-from slotjax.seam import Arrays, Features
+from slotjax.models.layers import Dropout, Linear, loop_precision
+from slotjax.seam import Arrays, Features, Projected, linear_stage_of
+
+GateInputs = Float[Array, "batch word 2 gates"]
 
 
 class _Bidirectional(nn.Module):
@@ -16,39 +20,50 @@ class _Bidirectional(nn.Module):
     # On the inputs and on the outputs.
     dropout: float = 0.0
     precision: str = "float32"
+    gates: ClassVar[int]
 
-    @nn.compact
-    def __call__(self, features: Features, inputs: Arrays) -> Features:
-        values = Dropout(self.dropout)(features.values, inputs)
-        return features._replace(values=Dropout(self.dropout)(self._states(values, features.mask), inputs))
-
-    def _states(self, values: Float[Array, "batch word input"], mask: Array) -> Float[Array, "batch word 2h"]:
-        raise NotImplementedError
-
-    def _gate_inputs(self, values: Array, gates: int) -> tuple[Float[Array, "batch word 2 g"], Float[Array, "2 h g"]]:
-        """One projection for all words and both directions, and the recurrent kernel."""
-
+    def setup(self) -> None:
         def init(key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
             return jax.random.uniform(key, shape, minval=-(self.width**-0.5), maxval=self.width**-0.5)
 
-        incoming = Linear(2 * gates * self.width, self.precision, init, name="input")(values)
-        kernel = self.param("recurrent", init, (2, self.width, gates * self.width))
-        return incoming.reshape(*values.shape[:2], 2, -1), kernel
+        self.input = Linear(2 * self.gates * self.width, self.precision, init)
+        self.recurrent = self.param("recurrent", init, (2, self.width, self.gates * self.width))
+        self.input_dropout, self.output_dropout = Dropout(self.dropout), Dropout(self.dropout)
+
+    def linear_stage(self, features: Features, inputs: Arrays, change: bool = False) -> Features:
+        """One projection for all words and both directions."""
+        projected = self.input(self.input_dropout(features.values, inputs), features.mask if change else None)
+        return Projected(projected, features.mask, features.word)
+
+    def __call__(self, features: Features, inputs: Arrays) -> Features:
+        values, mask, word = features if isinstance(features, Projected) else self.linear_stage(features, inputs)
+        states = self._states(values.reshape(*mask.shape, 2, -1), mask, loop_precision(self, self.precision))
+        return Features(self.output_dropout(states, inputs), mask, word)
+
+    def _states(self, incoming: GateInputs, mask: Bool[Array, "batch word"], precision: str) -> Array:
+        raise NotImplementedError
 
 
 class BiLSTM(_Bidirectional):
     """One bidirectional LSTM layer of `width` units each way."""
 
-    def _states(self, values: Float[Array, "batch word input"], mask: Array) -> Float[Array, "batch word 2h"]:
-        return recurrence.bilstm(*self._gate_inputs(values, 4), mask)
+    gates: ClassVar[int] = 4
+
+    def _states(self, incoming: GateInputs, mask: Bool[Array, "batch word"], precision: str) -> Array:
+        return recurrence.bilstm(incoming, self.recurrent, mask, precision)
 
 
 class BiGRU(_Bidirectional):
     """One bidirectional GRU layer of `width` units each way."""
 
-    def _states(self, values: Float[Array, "batch word input"], mask: Array) -> Float[Array, "batch word 2h"]:
-        bias = self.param("recurrent_bias", nn.initializers.zeros, (2, 3 * self.width))
-        return recurrence.bigru(*self._gate_inputs(values, 3), bias, mask)
+    gates: ClassVar[int] = 3
+
+    def setup(self) -> None:
+        super().setup()
+        self.recurrent_bias = self.param("recurrent_bias", nn.initializers.zeros, (2, self.gates * self.width))
+
+    def _states(self, incoming: GateInputs, mask: Bool[Array, "batch word"], precision: str) -> Array:
+        return recurrence.bigru(incoming, self.recurrent, self.recurrent_bias, mask, precision)
 
 
 class ContextWindow(nn.Module):
@@ -57,8 +72,20 @@ class ContextWindow(nn.Module):
     encoder: nn.Module
     size: int = 3
 
+    def linear_stage(self, features: Features, inputs: Arrays, change: bool = False) -> Features:
+        if not hasattr(self.encoder, "linear_stage"):
+            return features
+        # A change to a word reaches its neighbours' rows too.
+        mask = self._windows(features.mask[..., None]).any(axis=-1) if change else features.mask
+        return linear_stage_of(self.encoder, self._widened(features)._replace(mask=mask), inputs, change)
+
     def __call__(self, features: Features, inputs: Arrays) -> Features:
-        reach, length = self.size // 2, features.mask.shape[1]
-        padded = jnp.pad(jnp.where(features.mask[..., None], features.values, 0), ((0, 0), (reach, reach), (0, 0)))
-        windows = jnp.concatenate([padded[:, shift : shift + length] for shift in range(self.size)], axis=-1)
-        return self.encoder(features._replace(values=windows), inputs)
+        return self.encoder(features if isinstance(features, Projected) else self._widened(features), inputs)
+
+    def _widened(self, features: Features) -> Features:
+        return features._replace(values=self._windows(jnp.where(features.mask[..., None], features.values, 0)))
+
+    def _windows(self, values: Float[Array, "batch word width"]) -> Float[Array, "batch word size*width"]:
+        reach, length = self.size // 2, values.shape[1]
+        padded = jnp.pad(values, ((0, 0), (reach, reach), (0, 0)))
+        return jnp.concatenate([padded[:, shift : shift + length] for shift in range(self.size)], axis=-1)

@@ -5,10 +5,10 @@ import math
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from slotjax.models.products import product
-from slotjax.seam import TABLE, Arrays, Features, sentence_keys
+from slotjax.models.products import product, product_of_rows
+from slotjax.seam import TABLE, Arrays, Features
 
 
 class Table(nn.Module):
@@ -29,21 +29,27 @@ class Table(nn.Module):
 
 
 class Dropout(nn.Module):
-    """Dropout that draws each sentence's mask from its own key. The rate is rounded to a 256th."""
+    """Dropout whose mask for a sentence does not depend on how the batch is padded or divided among devices."""
 
     rate: float
 
     @nn.compact
     def __call__(self, values: Float[Array, "batch ..."], inputs: Arrays) -> Float[Array, "batch ..."]:
-        threshold = min(round(self.rate * 256), 255)
-        if threshold == 0 or not self.has_rng("sentence"):
+        if self.rate == 0 or not self.has_rng("sentence"):
             return values
-        # Random bits are costly on a CPU, so each 32-bit word decides four units.
-        units = math.prod(values.shape[1:])
-        keys = sentence_keys(self.make_rng("sentence"), inputs)
-        words = jax.vmap(lambda key: jax.random.bits(key, (-(-units // 4),)))(keys)
-        draws = jax.lax.bitcast_convert_type(words, jnp.uint8).reshape(len(values), -1)[:, :units]
-        return jnp.where(draws.reshape(values.shape) >= threshold, values * (256 / (256 - threshold)), 0)
+        # A hash of the key, the row and the unit. On a CPU, `jax.random` is a loop that is slow to compile and run.
+        key = jax.random.key_data(self.make_rng("sentence"))
+        rows = _scrambled(inputs["row"].astype(jnp.uint32) + key[0])
+        units = _scrambled(jnp.arange(math.prod(values.shape[1:]), dtype=jnp.uint32) + key[1])
+        draws = _scrambled(rows[:, None] + units[None]).reshape(values.shape)
+        return jnp.where(draws >= jnp.uint32(self.rate * (2**32 - 1)), values * (1 / (1 - self.rate)), 0)
+
+
+def _scrambled(numbers: UInt32[Array, "..."]) -> UInt32[Array, "..."]:
+    """MurmurHash3's finalizer."""
+    numbers = (numbers ^ numbers >> 16) * jnp.uint32(0x85EBCA6B)
+    numbers = (numbers ^ numbers >> 13) * jnp.uint32(0xC2B2AE35)
+    return numbers ^ numbers >> 16
 
 
 class Linear(nn.Module):
@@ -54,11 +60,23 @@ class Linear(nn.Module):
     kernel_init: nn.initializers.Initializer = nn.initializers.lecun_normal()
 
     @nn.compact
-    def __call__(self, values: Float[Array, "... inputs"]) -> Float[Array, "... width"]:
+    def __call__(
+        self, values: Float[Array, "... inputs"], changed: Bool[Array, "..."] | None = None
+    ) -> Float[Array, "... width"]:
+        """With `changed`, `values` are an addition to those rows of an input, and the result adds to its output."""
         kernel = self.param("kernel", self.kernel_init, (values.shape[-1], self.width))
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
-        products = product(values.reshape(-1, values.shape[-1]), kernel, self.precision)
-        return (products + bias[None]).reshape(*values.shape[:-1], self.width)
+        rows = values.reshape(-1, values.shape[-1])
+        if changed is None:
+            outputs = product(rows, kernel, self.precision) + bias[None]
+        else:
+            outputs = product_of_rows(rows, kernel, changed.reshape(-1), self.precision)
+        return outputs.reshape(*values.shape[:-1], self.width)
+
+
+def loop_precision(module: nn.Module, precision: str) -> str:
+    """Outside training a recurrence is not rounded, or a sentence's confidences would depend on its batch."""
+    return precision if module.has_rng("sentence") else "float32"
 
 
 def max_pool(features: Features) -> Float[Array, "batch width"]:

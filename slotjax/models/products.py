@@ -1,31 +1,97 @@
 """Matrix products that stay on XLA's fast CPU kernels, which take only row-major operands."""
 
+from collections.abc import Callable
 from functools import partial
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float, Int
+
+_CHUNKS = 4
 
 
-def transposed(matrices: Float[Array, "... m n"]) -> Float[Array, "... n m"]:
-    """A transpose that is written out: flattening stops XLA from folding it into the next product."""
-    return jax.lax.optimization_barrier(matrices.mT.reshape(-1)).reshape(matrices.mT.shape)
+def times(left: Float[Array, "... m k"], right: Float[Array, "... k n"], precision: str) -> Float[Array, "... m n"]:
+    """`left @ right`, with operands rounded to `precision` and float32 sums."""
+    return jnp.matmul(left.astype(precision), right.astype(precision), preferred_element_type=jnp.float32)
+
+
+def outer_sum(left: Float[Array, "... m k"], right: Float[Array, "... m n"], precision: str) -> Float[Array, "... k n"]:
+    """`left.mT @ right`: a kernel's gradient."""
+    return times(_written_out(_written_out(left.astype(precision)).mT), right, precision)
+
+
+def _written_out(array: Array) -> Array:
+    """Flattening stops XLA from folding a transpose into the next product, or other work into a transpose."""
+    return jax.lax.optimization_barrier(array.reshape(-1)).reshape(array.shape)
+
+
+def _times_transposed(left: Float[Array, "m n"], right: Float[Array, "k n"], precision: str) -> Float[Array, "m k"]:
+    operands = left.astype(precision), right.astype(precision)
+    return jnp.einsum("mn,kn->mk", *operands, preferred_element_type=jnp.float32)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
 def product(values: Float[Array, "m k"], kernel: Float[Array, "k n"], precision: str) -> Float[Array, "m n"]:
-    """`values @ kernel`, with operands rounded to `precision` and float32 sums, backwards too."""
-    return _contract(values, kernel, precision)
-
-
-def _contract(left: Float[Array, "m k"], right: Array, precision: str, axis: int = 0) -> Float[Array, "m n"]:
-    operands = left.astype(precision), right.astype(precision)
-    return jax.lax.dot_general(*operands, (((1,), (axis,)), ((), ())), preferred_element_type=jnp.float32)
+    """`times`, with the same rounding backwards."""
+    return times(values, kernel, precision)
 
 
 def _backward(precision: str, operands: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
     values, kernel = operands
-    return _contract(cotangent, kernel, precision, axis=1), _contract(transposed(values), cotangent, precision)
+    return _times_transposed(cotangent, kernel, precision), outer_sum(values, cotangent, precision)
 
 
-product.defvjp(lambda values, kernel, precision: (_contract(values, kernel, precision), (values, kernel)), _backward)
+product.defvjp(lambda values, kernel, precision: (times(values, kernel, precision), (values, kernel)), _backward)
+
+
+def product_of_rows(
+    values: Float[Array, "m k"], kernel: Float[Array, "k n"], chosen: Bool[Array, " m"], precision: str
+) -> Float[Array, "m n"]:
+    """`product` of the chosen rows, and zeros for the others. A CPU does not pay for those."""
+    values = jnp.where(chosen[:, None], values, 0)
+    # An accelerator would stop to tell its host how many rounds the loop takes.
+    return jax.lax.platform_dependent(
+        values,
+        kernel,
+        cpu=lambda values, kernel: _product_in_chunks(values, kernel, chosen, precision),
+        default=lambda values, kernel: product(values, kernel, precision),
+    )
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(3,))
+def _product_in_chunks(values: Array, kernel: Array, chosen: Array, precision: str) -> Array:
+    return _map_rows(times, values, kernel, chosen, kernel.shape[1], precision)
+
+
+def _backward_in_chunks(precision: str, operands: tuple[Array, ...], cotangent: Array) -> tuple[Array, Array, None]:
+    values, kernel, chosen = operands
+
+    def add(total: Array, rows: Int[Array, " row"]) -> Array:
+        return total + outer_sum(_taken(values, rows), _taken(cotangent, rows), precision)
+
+    backward = _map_rows(_times_transposed, cotangent, kernel, chosen, len(kernel), precision)
+    return backward, _over_chunks(add, jnp.zeros_like(values, shape=kernel.shape), chosen), None
+
+
+_product_in_chunks.defvjp(lambda *operands: (_product_in_chunks(*operands), operands[:3]), _backward_in_chunks)
+
+
+def _map_rows(multiply: Callable, values: Array, kernel: Array, chosen: Array, width: int, precision: str) -> Array:
+    kernel = kernel.astype(precision)
+
+    def fill(result: Array, rows: Int[Array, " row"]) -> Array:
+        return result.at[rows].set(multiply(_taken(values, rows), kernel, precision), mode="drop")
+
+    return _over_chunks(fill, jnp.zeros_like(values, shape=(len(values), width)), chosen)
+
+
+def _over_chunks(update: Callable[[Array, Array], Array], result: Array, chosen: Bool[Array, " m"]) -> Array:
+    """Shapes are fixed, so the rows go in equal chunks, the chosen ones first, for as long as there are any."""
+    size = -(-len(chosen) // _CHUNKS)
+    order = jnp.pad(jnp.argsort(~chosen), (0, size * _CHUNKS - len(chosen)), constant_values=len(chosen))
+    chunks = order.reshape(_CHUNKS, size)
+    return jax.lax.fori_loop(0, -(-chosen.sum() // size), lambda index, result: update(result, chunks[index]), result)
+
+
+def _taken(values: Array, rows: Int[Array, " row"]) -> Array:
+    return jnp.take(values, rows, axis=0, fill_value=0)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from slotjax.models.products import transposed
+from slotjax.models.products import outer_sum, times
 
 Named = dict[str, Array]
 # affine(name, x) is x @ kernels[name] + drives[name][t]. A step calls it once for each name.
@@ -17,17 +17,20 @@ Affine = Callable[[str, Array], Array]
 Step = Callable[[Affine, Any, Any, Any], tuple[Any, Any]]
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(0,))
-def recur(step: Step, kernels: Named, drives: Named, context: Any, carry: Any, xs: Any) -> Any:
+@partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def recur(step: Step, precision: str, kernels: Named, drives: Named, context: Any, carry: Any, xs: Any) -> Any:
     """The outputs of a scan over time, whose kernel gradients are one large product after the backward loop.
 
     Plain autodiff adds a small product into each kernel's gradient at every step, which is several times slower.
     `context` holds the values that all steps read: `step` must not close over arrays.
     """
-    return _scan(step, kernels, drives, context, carry, xs)[0]
+    return _scan(step, precision, kernels, drives, context, carry, xs)[0]
 
 
-def _scan(step: Step, kernels: Named, drives: Named, context: Any, carry: Any, xs: Any) -> tuple[Any, Named]:
+def _scan(
+    step: Step, precision: str, kernels: Named, drives: Named, context: Any, carry: Any, xs: Any
+) -> tuple[Any, Named]:
+    kernels = {name: kernel.astype(precision) for name, kernel in kernels.items()}
     flipped = {name: kernel.mT for name, kernel in kernels.items()}
 
     def advance(carry: Any, current: tuple[Named, Any]) -> tuple[Any, tuple[Any, Named]]:
@@ -35,7 +38,7 @@ def _scan(step: Step, kernels: Named, drives: Named, context: Any, carry: Any, x
         operands = {}
 
         def affine(name: str, operand: Array) -> Array:
-            operands[name] = operand
+            operands[name] = operand.astype(precision)
             return _times(operand, kernels[name], flipped[name]) + drive[name]
 
         carry, y = step(affine, context, carry, x)
@@ -44,15 +47,17 @@ def _scan(step: Step, kernels: Named, drives: Named, context: Any, carry: Any, x
     return jax.lax.scan(advance, carry, (drives, xs))[1]
 
 
-def _recur_forward(step: Step, kernels: Named, *rest: Any) -> tuple[Any, Any]:
-    outputs, pullback, operands = jax.vjp(partial(_scan, step, kernels), *rest, has_aux=True)
+def _recur_forward(step: Step, precision: str, kernels: Named, *rest: Any) -> tuple[Any, Any]:
+    outputs, pullback, operands = jax.vjp(partial(_scan, step, precision, kernels), *rest, has_aux=True)
     return outputs, (pullback, operands)
 
 
-def _recur_backward(step: Step, saved: Any, cotangent: Any) -> tuple[Any, ...]:
+def _recur_backward(step: Step, precision: str, saved: Any, cotangent: Any) -> tuple[Any, ...]:
     pullback, operands = saved
     drives, *rest = pullback(cotangent)
-    kernels = {name: transposed(_by_kernel(operand)) @ _by_kernel(drives[name]) for name, operand in operands.items()}
+    kernels = {
+        name: outer_sum(_by_kernel(operand), _by_kernel(drives[name]), precision) for name, operand in operands.items()
+    }
     return kernels, drives, *rest
 
 
@@ -66,12 +71,12 @@ recur.defvjp(_recur_forward, _recur_backward)
 @jax.custom_vjp
 def _times(operand: Array, kernel: Array, flipped: Array) -> Array:
     """A product whose backward pass reads a kernel that was transposed once, outside the loop."""
-    return operand @ kernel
+    return times(operand, kernel, kernel.dtype.name)
 
 
 _times.defvjp(
-    lambda operand, kernel, flipped: (operand @ kernel, flipped),
-    lambda flipped, cotangent: (cotangent @ flipped, None, None),
+    lambda operand, kernel, flipped: (_times(operand, kernel, flipped), flipped),
+    lambda flipped, cotangent: (times(cotangent, flipped, flipped.dtype.name), None, None),
 )
 
 
@@ -109,12 +114,15 @@ def _gru_step(affine: Affine, _: None, state: Array, current: tuple[Array, Array
 
 
 def bilstm(
-    incoming: Float[Array, "batch word 2 4h"], kernel: Float[Array, "2 h 4h"], mask: Bool[Array, "batch word"]
+    incoming: Float[Array, "batch word 2 4h"],
+    kernel: Float[Array, "2 h 4h"],
+    mask: Bool[Array, "batch word"],
+    precision: str = "float32",
 ) -> Float[Array, "batch word 2h"]:
     """Both directions in one loop, from projected inputs. Gates are in the order input, forget, cell, output."""
     drives, real = _by_step(incoming, mask)
     zeros = jnp.zeros_like(drives[0, ..., : kernel.shape[1]])
-    return _by_word(recur(_lstm_step, {"state": kernel}, {"state": drives}, None, (zeros, zeros), real))
+    return _by_word(recur(_lstm_step, precision, {"state": kernel}, {"state": drives}, None, (zeros, zeros), real))
 
 
 def bigru(
@@ -122,11 +130,12 @@ def bigru(
     kernel: Float[Array, "2 h 3h"],
     bias: Float[Array, "2 3h"],
     mask: Bool[Array, "batch word"],
+    precision: str = "float32",
 ) -> Float[Array, "batch word 2h"]:
     steps, real = _by_step(incoming, mask)
     zeros = jnp.zeros_like(steps[0, ..., : kernel.shape[1]])
     drives = jnp.zeros_like(steps) + bias[None, :, None]
-    return _by_word(recur(_gru_step, {"state": kernel}, {"state": drives}, None, zeros, (steps, real)))
+    return _by_word(recur(_gru_step, precision, {"state": kernel}, {"state": drives}, None, zeros, (steps, real)))
 
 
 def _by_step(

@@ -3,7 +3,7 @@
 import flax.linen as nn
 
 from slotjax.models.heads import IntentHead
-from slotjax.seam import Arrays, Decoded, Features, Losses
+from slotjax.seam import Arrays, Decoded, Features, Losses, linear_stage_of
 
 
 class Tagger(nn.Module):
@@ -16,6 +16,9 @@ class Tagger(nn.Module):
 
     def embed(self, inputs: Arrays) -> Features:
         return self.embedder(inputs)
+
+    def linear_stage(self, features: Features, inputs: Arrays, change: bool = False) -> Features:
+        return linear_stage_of(self.encoder, features, inputs, change)
 
     def encode(self, features: Features, inputs: Arrays) -> Features:
         return self.encoder(features, inputs)
