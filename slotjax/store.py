@@ -15,7 +15,7 @@ from orbax.checkpoint import v1 as orbax
 
 from slotjax.devices import together
 from slotjax.errors import SlotjaxError
-from slotjax.files import write_json
+from slotjax.files import is_local, reaching, write_json
 
 FORMAT_VERSION = 1
 _MANIFEST = "manifest.json"
@@ -23,7 +23,8 @@ _ARRAYS = ("arrays-0", "arrays-1")
 
 
 def exists(folder: epath.Path) -> bool:
-    return (folder / _MANIFEST).exists()
+    with reaching(folder):
+        return (folder / _MANIFEST).exists()
 
 
 def write(folder: epath.Path, contents: dict[str, Any], arrays: Any) -> None:
@@ -39,7 +40,8 @@ def write(folder: epath.Path, contents: dict[str, Any], arrays: Any) -> None:
         with _uncompressed():
             orbax.save(folder / name, arrays)
     except ValueError as error:
-        raise SlotjaxError(f"{folder}: could not be written. Is the disk full? ({error!s:.200})") from error
+        question = "Is the disk full?" if is_local(folder) else "Can you reach the bucket and write to it?"
+        raise SlotjaxError(f"{folder}: could not be written. {question} ({error!s:.200})") from error
     with together() as leads:
         if leads:
             manifest = {"format_version": FORMAT_VERSION, "arrays": name, "checksum": checksum(arrays), **contents}

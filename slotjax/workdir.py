@@ -15,7 +15,7 @@ from flax.traverse_util import flatten_dict
 from slotjax import store
 from slotjax.devices import same_on_all_hosts, together
 from slotjax.errors import SlotjaxError
-from slotjax.files import write_json
+from slotjax.files import reaching, write_json
 from slotjax.locks import locked
 from slotjax.records import Corpus, Example
 from slotjax.run_files import (
@@ -40,8 +40,9 @@ _PACKAGES = ("slotjax", "jax", "flax", "optax", "orbax-checkpoint", "numpy")
 
 
 def check_usable(workdir: epath.Path, overwrite: bool) -> None:
-    if workdir.exists() and not workdir.is_dir():
-        raise SlotjaxError(f"{workdir} is a file. Give a folder as the workdir.")
+    with reaching(workdir):
+        if workdir.exists() and not workdir.is_dir():
+            raise SlotjaxError(f"{workdir} is a file. Give a folder as the workdir.")
     foreign = [name for name in _OURS if (workdir / name).exists()]
     if foreign and not ((workdir / RUN).is_file() and b'"slotjax"' in (workdir / RUN).read_bytes()):
         raise SlotjaxError(f"{workdir} has a {foreign[0]} that no slotjax run made. Choose another --workdir.")
@@ -61,8 +62,8 @@ def unfinished_config(workdir: epath.Path) -> dict[str, Any]:
 def claim(workdir: epath.Path, config: Mapping[str, Any], data: Checksums, overwrite: bool = False) -> Iterator[None]:
     """Holds the folder for a new run, or for going on with an unfinished one of the same config and data."""
     settings = flatten_dict(json.loads(json.dumps(config)), sep=".")
-    with contextlib.ExitStack() as stack:
-        with together() as writes:
+    with reaching(workdir), contextlib.ExitStack() as stack:
+        with together() as writes, reaching(workdir):  # Inside too, so that the other hosts hear of a failure.
             if writes:
                 check_usable(workdir, overwrite)
                 stack.enter_context(locked(workdir))
