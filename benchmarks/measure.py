@@ -25,8 +25,8 @@ _WATCH = (sys.executable, "-IS", Path(__file__).with_name("watch.py"))
 Lines = list[tuple[float, str]]
 
 
-class Failure(Exception):
-    """A side did not finish."""
+class Failure(SystemExit):
+    """A side did not finish. Unless it is caught, the benchmark ends with its message."""
 
 
 class Measured(NamedTuple):

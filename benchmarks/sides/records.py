@@ -9,20 +9,18 @@ def record_of(
     text: str, words: list[str], tags: list[str], confidence: Callable[[int, int], float] | None = None
 ) -> Record:
     """`confidence` takes the positions of a span's first and last words."""
-    slots: list[Record] = []
-    start, first, previous = 0, 0, "O"
-    for position, (word, tag, following) in enumerate(zip(words, tags, [*tags[1:], "O"], strict=True)):
+    spans: list[list] = []
+    start, previous = 0, "O"
+    for position, (word, tag) in enumerate(zip(words, tags, strict=True)):
         end = start + len(word)
         if tag != "O":
-            if not _continues(previous, tag):
-                first, opening = position, start
-            if not _continues(tag, following):
-                slots.append({"slot": tag[2:], "value": text[opening:end], "start": opening, "end": end})
-                if confidence:
-                    slots[-1]["confidence"] = round(confidence(first, position), 4)
+            if tag[0] == "I" and tag[2:] == previous[2:]:
+                spans[-1][3:] = position, end
+            else:
+                spans.append([tag[2:], position, start, position, end])
         start, previous = end + 1, tag
+    slots = [{"slot": slot, "value": text[start:end], "start": start, "end": end} for slot, _, start, _, end in spans]
+    if confidence:
+        for slot, span in zip(slots, spans, strict=True):
+            slot["confidence"] = round(confidence(span[1], span[3]), 4)
     return {"text": text, "tokens": words, "tags": tags, "intent": None, "slots": slots}
-
-
-def _continues(previous: str, tag: str) -> bool:
-    return tag[0] == "I" and tag[2:] == previous[2:]
