@@ -20,6 +20,7 @@ def get_config() -> ConfigDict:
     config.model.width = 128
     config.model.constrain_training = True
     config.model.intents = True
+    config.model.precision = "bfloat16"
     config.model.dropout = 0.3
 
     config.objective.name = "fgv"

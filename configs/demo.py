@@ -13,6 +13,7 @@ def get_config() -> ConfigDict:
     config.words.width = config.words.affix_width = 32
     config.words.dropout = 5.0
     config.model.width = 48
+    config.model.precision = "float32"
     config.train.buckets = 1
     config.train.learning_rate = 1e-2
     config.train.epochs = 4

@@ -11,7 +11,7 @@ from slotjax import datasets
 from slotjax.data.formats.source import ReadOptions
 from slotjax.data.reading import read_examples
 from slotjax.errors import SlotjaxError
-from slotjax.files import PathLike
+from slotjax.files import PathLike, reaching
 from slotjax.records import Corpus, Example
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,9 @@ def with_validation(corpus: Corpus, share: float = 0.1, seed: int = 0) -> Corpus
 
 
 def _corpus(data: PathLike, options: ReadOptions | None) -> Corpus:
-    if not epath.Path(data).exists():
+    with reaching(data):
+        exists = epath.Path(data).exists()
+    if not exists:
         if data in datasets.NAMES:
             return datasets.load_dataset(str(data))
         raise SlotjaxError(f"{data}: no such file or folder. The built-in datasets are {', '.join(datasets.NAMES)}.")

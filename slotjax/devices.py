@@ -34,19 +34,16 @@ def whole_rows(rows: int, devices: int) -> int:
     return -(-rows // devices) * devices
 
 
-def pmapped(step: Callable[[Any, Any], Any], row_axis: int = 0) -> Callable[[Any, Any], Any]:
-    """Runs a step that was made for `AXIS` on all devices. Each process passes the whole global batch.
-
-    The state is donated: do not use it after the call.
-    """
-    mapped = jax.pmap(step, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=0)
+def pmapped(step: Callable[[Any, Any, Any], Any], row_axis: int = 0) -> Callable[[Any, Any, Any], Any]:
+    """Runs `step(state, shared, batch)` on all devices, which divide the batch. Each process passes all of it."""
+    mapped = jax.pmap(step, AXIS, in_axes=(None, None, 0), out_axes=None, donate_argnums=0)
     parts = (jax.process_count(), jax.local_device_count(), -1)
 
     def own_part(array: np.ndarray) -> np.ndarray:
         divided = array.reshape(*array.shape[:row_axis], *parts, *array.shape[row_axis + 1 :])
         return np.moveaxis(divided, (row_axis, row_axis + 1), (0, 1))[jax.process_index()]
 
-    return lambda state, batch: mapped(state, jax.tree.map(own_part, batch))
+    return lambda state, shared, batch: mapped(state, shared, jax.tree.map(own_part, batch))
 
 
 def on_any_host(*flags: bool) -> list[bool]:

@@ -12,6 +12,7 @@ from etils import epath
 from slotjax.errors import SlotjaxError
 
 PathLike = str | os.PathLike[str]
+_LINE_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 _BUCKET_CLIENTS = ("gcsfs", "aiohttp", "requests", "google.auth", "google.api_core")
 _known_buckets: set[str] = set()
 
@@ -66,7 +67,7 @@ def _connect(bucket: str) -> None:
 
 
 def json_line(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False) + "\n"
+    return _LINE_ENCODER.encode(value) + "\n"
 
 
 def write_json(path: epath.Path, value: Any, indent: int | None = 2) -> None:

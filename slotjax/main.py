@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import importlib
 import logging
 import os
@@ -24,6 +25,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
+    # Imports and records make many objects and no garbage, and would be searched for it again and again.
+    gc.set_threshold(200_000)
     handler, logger = logging.StreamHandler(), logging.getLogger("slotjax")
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)

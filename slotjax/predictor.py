@@ -1,54 +1,36 @@
 """The one path from text to records, which validation, `evaluate` and `predict` share."""
 
+import contextlib
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import numpy as np
 
-from slotjax.data.batching import Encoded, prediction_plans
+from slotjax.data.batching import Encoded, Plan, prediction_plans
 from slotjax.data.codec import Codec
-from slotjax.data.delexicalizer import Tagged
+from slotjax.data.sentences import DIGITS, Input, Sentence, Tagged
 from slotjax.data.words import Sentences
 from slotjax.devices import AXIS, place, sharding_over, whole_rows
 from slotjax.errors import SlotjaxError
-from slotjax.records import MAX_WORDS, Example, Offsets, Record, Slot, offsets_of
+from slotjax.records import Record
 from slotjax.seam import Arrays, Decoded, Params, decoded_of
-from slotjax.tags import spans_of, tags_of
-
-# Raw text, words that are already split, or an example, whose tags are not looked at.
-Input = str | Sequence[str] | Example
 
 # Characters that are tagged together, which bounds the memory that a stream takes.
-_CHUNK_CHARACTERS = 200_000
+_CHUNK_CHARACTERS = 400_000
+# A CPU runs the calls of different threads side by side, which uses its cores better than dividing each batch.
+_CPU_QUEUES = 2
 _INTENT = ("intent", "intent_confidence")
 _EXPLANATION = ("delexicalized", "attention")
-_DIGITS = 4
-
-
-class SentenceTooLong(SlotjaxError):
-    def __init__(self, index: int, words: int) -> None:
-        self.index = index
-        super().__init__(f"A text of {words:,} words is past the limit of {MAX_WORDS:,}. Split it into sentences.")
-
-
-class _Sentence(NamedTuple):
-    text: str
-    tokens: list[str]
-    offsets: Offsets
-    # The positions of the tokens that the model sees.
-    visible: Sequence[int]
-
-    def words(self) -> list[str]:
-        return self.tokens if len(self.visible) == len(self.tokens) else [self.tokens[at] for at in self.visible]
 
 
 class Prepared(NamedTuple):
     """Inputs that are tokenised and encoded, and can be tagged again and again with other parameters."""
 
-    sentences: list[_Sentence]
+    sentences: list[Sentence]
     encoded: Encoded
 
 
@@ -58,9 +40,13 @@ class Predictor:
     def __init__(self, model: nn.Module, params: Params, codec: Codec, devices: Sequence[jax.Device] = ()) -> None:
         self.model = model
         self.codec = codec
+        # Padded lengths to use in the place of the standard ones up to the last, where fewer shapes pay.
+        self.widths: Sequence[int] = ()
         devices = devices or jax.local_devices()
+        self._queues = _CPU_QUEUES if len(devices) == 1 and devices[0].platform == "cpu" else 1
         self._whole, self._split = sharding_over(devices), sharding_over(devices, AXIS)
         self._decode = jax.jit(self._decoded, static_argnums=2, out_shardings=self._whole)
+        self._tag_names = np.array(codec.labels.tags, object)
         self.set_params(params)
 
     def set_params(self, params: Params) -> None:
@@ -80,7 +66,7 @@ class Predictor:
             raise SlotjaxError("Give a list of texts, even for one: predict([text]).")
         chunk, size = [], 0
         for index, text in enumerate(texts):
-            chunk.append(self._sentence(index, text))
+            chunk.append(Sentence.of(text, self.codec.tokenizer, index))
             size += len(chunk[-1].text) + 8
             if size >= _CHUNK_CHARACTERS:
                 yield from self.finish(self._prepare(chunk), explain=explain)
@@ -89,94 +75,77 @@ class Predictor:
 
     def warm_up(self, words: int = 48) -> None:
         """Compiles for single texts and for batches of up to this many words, so that no later call waits."""
-        for length, count in itertools.product(range(8, words + 4, 4), (1, 8)):
+        for length, count in itertools.product(range(1, words + 1), (1, 8)):
             self.predict([["a"] * length] * count)
 
     def prepare(self, texts: Iterable[Input]) -> Prepared:
-        return self._prepare([self._sentence(*numbered) for numbered in enumerate(texts)])
+        return self._prepare([Sentence.of(text, self.codec.tokenizer, index) for index, text in enumerate(texts)])
 
     def finish(self, prepared: Prepared, *, explain: bool = False) -> list[Record]:
-        delexicalizer = self.codec.delexicalizer
-        if delexicalizer is None:
+        sentences, labels = prepared.sentences, self.codec.labels
+        answers: Iterable[tuple[int, Tagged]]
+        if self.codec.delexicalizer is None:
             answers = self._tag(prepared.encoded, _INTENT + _EXPLANATION if explain else _INTENT)
         else:
-            answers = delexicalizer.tag(
-                _worded(prepared.sentences),
-                lambda words: self._tag(self.codec.encode_words(words), (*_INTENT, "entropy")),
-            )
-        remaining, nothing = iter(answers), Tagged([], [], {})
-        return [
-            self._record(sentence, next(remaining) if sentence.visible else nothing) for sentence in prepared.sentences
-        ]
+            answers = enumerate(self.codec.delexicalizer.tag(_worded(sentences), self._tag_rewritten))
+        records: list[Any] = [None if each.visible else each.record(Tagged([], [], {}), labels) for each in sentences]
+        worded = [index for index, record in enumerate(records) if record is None]
+        for index, answer in answers:
+            records[worded[index]] = sentences[worded[index]].record(answer, labels)
+        return records
 
-    def _sentence(self, index: int, text: Input) -> _Sentence:
-        if isinstance(text, Example):
-            tokens, text = (list(text.tokens) if text.pre_split else None), text.text
-        elif isinstance(text, str):
-            tokens = None
-        elif isinstance(text, list | tuple) and all(isinstance(word, str) for word in text):
-            text, tokens = " ".join(text), list(text)
-        else:
-            raise SlotjaxError(f"Cannot tag {text!r:.40}. Give a string, or a list of words.")
-        offsets = self.codec.tokenizer.split(text) if tokens is None else offsets_of(text, tokens)
-        if len(offsets) > MAX_WORDS:
-            raise SentenceTooLong(index, len(offsets))
-        if tokens is not None:
-            return _Sentence(text, tokens, offsets, range(len(tokens)))
-        tokens = [text[start:end] for start, end in offsets]
-        return _Sentence(text, tokens, offsets, self.codec.tokenizer.visible(tokens))
-
-    def _prepare(self, sentences: list[_Sentence]) -> Prepared:
+    def _prepare(self, sentences: list[Sentence]) -> Prepared:
         return Prepared(sentences, self.codec.encode_words(_worded(sentences)))
+
+    def _tag_rewritten(self, sentences: Sentences) -> list[Tagged]:
+        answers = dict(self._tag(self.codec.encode_words(sentences), (*_INTENT, "entropy")))
+        return [answers[index] for index in range(len(sentences))]
 
     def _decoded(self, params: Params, inputs: Arrays, extras: tuple[str, ...]) -> Decoded:
         decoded: Any = self.model.apply({"params": params}, inputs, method=decoded_of)
         return decoded._replace(extras={name: value for name, value in decoded.extras.items() if name in extras})
 
-    def _tag(self, encoded: Encoded, extras: tuple[str, ...]) -> list[Tagged]:
-        running = []
-        for plan in prediction_plans(encoded.lengths()):
-            inputs = encoded.batch(plan._replace(rows=whole_rows(plan.rows, self._split.num_devices))).inputs
-            if self._split.num_devices > 1:
-                inputs = place(inputs, self._split)
-            running.append((plan.sentences, self._decode(self.params, inputs, extras)))
+    def _tag(self, encoded: Encoded, extras: tuple[str, ...]) -> Iterator[tuple[int, Tagged]]:
+        """Each sentence's number and answer, a batch at a time, while the devices work on the later ones."""
 
-        names = np.array(self.codec.labels.tags, object)
-        words = encoded.word_counts().tolist()
-        answers: list[Any] = [None] * len(words)
-        for indices, decoded in running:
-            tags, confidence = names[np.asarray(decoded.tags)].tolist(), np.asarray(decoded.confidence).tolist()
-            others: Arrays = {name: np.asarray(value) for name, value in decoded.extras.items()}
-            for row, index in enumerate(indices.tolist()):
-                length = words[index]
-                own = {name: value[(row, *[slice(length)] * (value.ndim - 1))] for name, value in others.items()}
-                answers[index] = Tagged(tags[row][:length], confidence[row][:length], own)
+        def start(plan: Plan) -> Decoded:
+            inputs = encoded.batch(plan._replace(rows=whole_rows(plan.rows, self._split.num_devices))).inputs
+            return self._decode(
+                self.params, place(inputs, self._split) if self._split.num_devices > 1 else inputs, extras
+            )
+
+        plans, words = list(prediction_plans(encoded.lengths(), self.widths)), encoded.word_counts()
+        for plan, decoded in zip(plans, _in_queues(start, plans, self._queues), strict=True):
+            yield from zip(plan.sentences.tolist(), self._answers(decoded, words[plan.sentences].tolist()), strict=True)
+
+    def _answers(self, decoded: Decoded, lengths: list[int]) -> list[Tagged]:
+        tags, confidence = self._tag_names[np.asarray(decoded.tags)].tolist(), _listed(decoded.confidence)
+        answers = [Tagged(tags[row][:end], confidence[row][:end], {}) for row, end in enumerate(lengths)]
+        for name, array in decoded.extras.items():
+            values = _listed(array) if array.ndim == 1 else map(_unpadded, np.asarray(array), lengths)
+            for answer, value in zip(answers, values, strict=False):
+                answer.extras[name] = value
         return answers
 
-    def _record(self, sentence: _Sentence, answer: Tagged) -> Record:
-        text, tokens, offsets, visible = sentence
-        spans, slots = [], []
-        for first, last, slot in spans_of(answer.tags):
-            spans.append((visible[first], visible[last - 1] + 1, slot))
-            start, end = offsets[visible[first]][0], offsets[visible[last - 1]][1]
-            confidence = round(answer.confidence[last - 1], _DIGITS)
-            slots.append(Slot(slot=slot, value=text[start:end], start=start, end=end, confidence=confidence))
-        record = Record(text=text, tokens=tokens, tags=tags_of(spans, len(tokens)), intent=None, slots=slots)
 
-        labels, extras = self.codec.labels, answer.extras
-        if "intent" in extras:
-            record["intent"] = labels.intents[extras["intent"]]
-            record["intent_confidence"] = round(float(extras["intent_confidence"]), _DIGITS)
-        if "delexicalized" in extras:
-            record["delexicalized"] = list(tokens)
-            for position, word in zip(visible, extras["delexicalized"], strict=True):
-                record["delexicalized"][position] = labels.delexicalized_words[word]
-        if "attention" in extras:
-            weights = np.zeros((len(tokens), len(tokens)))
-            weights[np.ix_(visible, visible)] = extras["attention"]
-            record["attention"] = weights.round(_DIGITS).tolist()
-        return record
+def _in_queues(start: Callable[[Plan], Decoded], plans: list[Plan], count: int) -> list[Decoded]:
+    """Starts the batches from `count` threads in turn."""
+    if min(count, len(plans)) <= 1:
+        return list(map(start, plans))
+    with contextlib.ExitStack() as stack:
+        queues = [stack.enter_context(ThreadPoolExecutor(1)) for _ in range(count)]
+        started = [queue.submit(start, plan) for queue, plan in zip(itertools.cycle(queues), plans)]
+        return [future.result() for future in started]
 
 
-def _worded(sentences: Iterable[_Sentence]) -> Sentences:
+def _worded(sentences: Iterable[Sentence]) -> Sentences:
     return [sentence.words() for sentence in sentences if sentence.visible]
+
+
+def _listed(array: jax.Array) -> list[Any]:
+    values = np.asarray(array)
+    return (values.astype(float).round(DIGITS) if values.dtype.kind == "f" else values).tolist()
+
+
+def _unpadded(values: np.ndarray, length: int) -> np.ndarray:
+    return values[(slice(length),) * values.ndim]

@@ -1,6 +1,5 @@
 """What to train and how, and the batches that follow from it."""
 
-import itertools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,10 +10,11 @@ import jax
 import numpy as np
 import optax
 
-from slotjax.data.batching import Batch, Encoded, Plan, choose_widths, in_shuffled_runs, training_plans
+from slotjax.data.batching import Batch, Plan, choose_widths, in_shuffled_runs, training_plans
 from slotjax.data.codec import Codec
 from slotjax.data.words import WordFeatures
-from slotjax.devices import AXIS, pmapped, whole_rows
+from slotjax.devices import AXIS, pmapped
+from slotjax.epochs import Call, Epoch, batches_of
 from slotjax.objectives import Objective
 from slotjax.records import Example
 from slotjax.seam import Params
@@ -31,7 +31,7 @@ class Recipe:
     batch_size: int = 32
     # At most this many padded lengths. More pad less, and compile for longer.
     buckets: int = 8
-    # Batches of one shape that go to the devices together. More than 1 saves an accelerator's launch costs.
+    # Batches of one shape that go to the devices together. More than 1 suits an accelerator, and keeps the data there.
     steps_per_call: int = 1
     seed: int = 0
     # The validation score that chooses the model, and the epochs without a better one before training stops.
@@ -51,33 +51,6 @@ class Recipe:
         plain = {name: value for name, value in vars(self).items() if isinstance(value, int | float | str | None)}
         parts = {"model": repr(self.model), "objective": repr(self.objective)}
         return plain | {name: re.sub(r" at 0x\w+", "", text) for name, text in parts.items()}
-
-
-class Epoch(Sequence[Batch]):
-    """The argument of each call of the step. Its arrays have the axes (seed, step, row, ...)."""
-
-    def __init__(self, encoded: Sequence[Encoded], runs: Sequence[Sequence[Sequence[Plan]]]) -> None:
-        self._encoded = encoded
-        # Swapped values can give one seed a call more than another, which then gets a batch of filler.
-        self._calls = list(itertools.zip_longest(*runs, fillvalue=()))
-
-    def __len__(self) -> int:
-        return len(self._calls)
-
-    def __getitem__(self, call: int) -> Batch:  # type: ignore[override]
-        runs = self._calls[call]
-        rows = whole_rows(max(plan.rows for run in runs for plan in run), jax.device_count())
-        width, steps = max(plan.width for run in runs for plan in run), max(map(len, runs))
-        batches = [
-            encoded.batch(Plan(run[step].sentences if step < len(run) else np.arange(0), rows, width))
-            for encoded, run in zip(self._encoded, runs, strict=True)
-            for step in range(steps)
-        ]
-
-        def stack(*arrays: np.ndarray) -> np.ndarray:
-            return (np.stack(arrays) if len(arrays) > 1 else arrays[0]).reshape(len(runs), steps, *arrays[0].shape)
-
-        return jax.tree.map(stack, *batches)
 
 
 class Training:
@@ -100,14 +73,21 @@ class Training:
                 skip_empty=len(seeds) > 1,
             )
         )
-        self.step = pmapped(jax.vmap(steps) if len(seeds) > 1 else _for_one_seed(steps), row_axis=2)
+        for_seeds = jax.vmap(steps) if len(seeds) > 1 else _for_one_seed(steps)
+        self._step = pmapped(lambda state, *call: for_seeds(state, batches_of(Call(*call))), row_axis=2)
+
+    def step(self, state: TrainState, call: Call) -> tuple[TrainState, dict[str, jax.Array]]:
+        """The state is donated: do not use it after the call."""
+        return self._step(state, *call)
 
     def first_state(self) -> TrainState:
         """With several seeds, each array has a first axis for them."""
         recipe, lengths = self._recipe, self._encoded.lengths()
         sample = self._encoded.batch(Plan(np.array([lengths.argmin()]), 1, int(lengths.min()) + 1))
+        # It runs once, so it gains more from compiling quickly than from running quickly.
+        fresh = jax.jit(init_params, static_argnums=0, compiler_options={"xla_backend_optimization_level": 1})
         states = [
-            init_state(recipe.initialize(init_params(recipe.model, sample, seed), seed), recipe.optimizer, seed)
+            init_state(recipe.initialize(fresh(recipe.model, sample, seed), seed), recipe.optimizer, seed)
             for seed in self._seeds
         ]
         return jax.tree.map(lambda *leaves: np.stack(leaves), *states) if len(states) > 1 else states[0]
@@ -128,7 +108,7 @@ class Training:
             # The seed decides who shares a batch, but not the order of the shapes, so that seeds can keep in step.
             runs.append(in_shuffled_runs(plans, recipe.steps_per_call, np.random.default_rng([2**31, number])))
             encodings.append(encoded)
-        return Epoch(encodings, runs)
+        return Epoch(encodings, runs, resident=recipe.steps_per_call > 1)
 
 
 def _for_one_seed(steps: TrainStep) -> TrainStep:

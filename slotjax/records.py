@@ -86,9 +86,8 @@ def offsets_of(text: str, tokens: Sequence[str]) -> Offsets:
     """Where each token stands in the text. Raises ValueError if one is missing."""
     # A token may be empty or a space, which a search would find in the gap before it.
     joined = text == " ".join(tokens)
-    offsets, position = [], 0
+    offsets, end = [], -joined
     for token in tokens:
-        start = position if joined else text.index(token, position)
-        offsets.append((start, start + len(token)))
-        position = start + len(token) + joined
+        start = end + 1 if joined else text.index(token, end)
+        offsets.append((start, end := start + len(token)))
     return offsets

@@ -7,7 +7,7 @@ from typing import Any
 from etils import epath
 
 from slotjax.errors import SlotjaxError
-from slotjax.files import PathLike
+from slotjax.files import PathLike, reaching
 from slotjax.records import Record
 
 RUN, CONFIG, METRICS = "run.json", "config.json", "metrics.json"
@@ -49,8 +49,9 @@ class FinishedRun:
 def read_run(directory: PathLike) -> FinishedRun:
     """One seed's run. The folder of `train --seeds` holds several, under seeds/."""
     folder = epath.Path(directory)
-    if not (folder / RUN).exists():
-        raise SlotjaxError(f"{folder} is no slotjax run: it has no {RUN}. Give the workdir of a finished run.")
+    with reaching(folder):
+        if not (folder / RUN).exists():
+            raise SlotjaxError(f"{folder} is no slotjax run: it has no {RUN}. Give the workdir of a finished run.")
     run = _read(folder / RUN)
     if not {"format_version", "data"} <= run.keys():
         raise SlotjaxError(f"{folder} is no slotjax run: its {RUN} is another program's. Give a run's workdir.")

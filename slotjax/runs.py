@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 from etils import epath
 from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.proto.summary_pb2 import Summary
@@ -14,6 +15,7 @@ from tensorboardX.record_writer import masked_crc32c
 
 from slotjax import metrics, run_files, saving
 from slotjax.calibration import calibrate
+from slotjax.data.batching import choose_widths, round_up
 from slotjax.files import json_line, write_json, write_lines
 from slotjax.predictor import Predictor
 from slotjax.recipe import Recipe
@@ -32,7 +34,12 @@ class Judge:
         self._recipe, self._corpus = recipe, corpus
         self._predictor = Predictor(recipe.model, params, recipe.codec, jax.devices())
         self._valid = self._predictor.prepare(corpus.valid)
+        # These sentences are tagged only a few times, so few shapes matter more than little padding.
+        *narrow, widest = choose_widths(self._valid.encoded.lengths())
+        self._predictor.widths = [*narrow, round_up(widest)]
         self._seen_values = metrics.value_hashes(corpus.train)
+        # By folder. Saving every new best model would take a tenth of a short epoch.
+        self._unsaved: dict[epath.Path, Params] = {}
 
     def is_done(self, history: History) -> bool:
         scores, recipe = self._scores(history), self._recipe
@@ -41,8 +48,8 @@ class Judge:
 
     def end_epoch(
         self, folder: epath.Path, history: History, params: Params, entry: Mapping[str, Any], label: str
-    ) -> bool:
-        """Adds the entry, with validation scores, to the history. Says whether it saved a new best model."""
+    ) -> None:
+        """Adds the entry, with validation scores, to the history."""
         self._predictor.set_params(params)
         scores = metrics.score(
             self._corpus.valid, self._predictor.finish(self._valid), self._recipe.codec.labels.open_slots
@@ -50,22 +57,29 @@ class Judge:
         valid = {name: value for name, value in scores.items() if name.startswith("f1") or name.endswith("accuracy")}
         history.append({**entry, "valid": valid})
         if is_best := self._best_epoch(history) == len(history):
-            saving.save(folder, self._predictor, self._seen_values)
+            self._unsaved[folder] = jax.tree.map(np.array, params)
+        if len(history) == 1:
+            self.save_best()
         if jax.process_index() == 0:
             _write_events(folder / run_files.EVENTS, len(history), history[-1])
         shown = ", ".join(f"{name} {value:.2f}" for name, value in valid.items() if value is not None)
         summary = f"loss {entry['train']['loss']:.3f}, {entry['seconds']:.1f} s; valid {shown}"
         log.info("%s %d: %s%s", label, len(history), summary, " (best)" * is_best)
-        return is_best
+
+    def save_best(self) -> None:
+        """Brings the folders up to date with the best models so far."""
+        for folder in list(self._unsaved):
+            self._predictor.set_params(self._unsaved.pop(folder))
+            saving.save(folder, self._predictor, self._seen_values)
 
     def conclude(self, folder: epath.Path, history: History) -> dict[str, Any]:
-        """Calibrates the best model, scores it as users will load it, and writes metrics.json."""
+        """Calibrates the best model, saves and scores it, and writes metrics.json."""
         predictor, results = self._predictor, {}
-        predictor.set_params(saving.saved_params(folder))
+        predictor.set_params(self._unsaved.pop(folder) if folder in self._unsaved else saving.saved_params(folder))
         # Iterative delexicalization chooses by its confidences, so there they would change the tags.
         if predictor.codec.delexicalizer is None:
             calibrate(predictor, self._valid, self._corpus.valid)
-            saving.save(folder, predictor, self._seen_values)
+        saving.save(folder, predictor, self._seen_values)
         for split, examples in self._corpus.splits().items():
             if split != "train":
                 records = predictor.finish(self._valid) if split == "valid" else predictor.predict(examples)

@@ -110,8 +110,10 @@ class _Loop:
                 stack.enter_context(logging_redirect_tqdm([logging.getLogger("slotjax")]))
             while not all(map(self.judge.is_done, self.progress.histories)):
                 self._train_epoch(bar)
-                # An older checkpoint would know nothing of a new best model.
-                self._poll(outdated=self._end_epoch() and self.has_checkpoint)
+                self._end_epoch()
+                self._poll()
+            if self.has_checkpoint:
+                self._save()  # An older checkpoint would know nothing of the model that is saved next.
 
     def _train_epoch(self, bar: tqdm) -> None:
         progress = self.progress
@@ -136,30 +138,34 @@ class _Loop:
             for name, values in jax.device_get(self.in_flight.popleft()).items():
                 totals[name] = (values.astype(np.float64) + totals.get(name, 0.0)).tolist()
             if not np.isfinite(totals["loss"]).all():
+                self.judge.save_best()
                 raise SlotjaxError(
                     f"The loss is not finite in epoch {self.progress.epoch + 1}. "
                     "Lower train.learning_rate or objective.epsilon."
                 )
 
-    def _end_epoch(self) -> bool:
-        """Says whether a model was saved. A seed that has stopped early is carried along, and no longer looked at."""
-        progress, saved = self.progress, False
+    def _end_epoch(self) -> None:
+        """A seed that has stopped early is carried along, and no longer looked at."""
+        progress = self.progress
         sentences = progress.totals.pop("sentences")
         for index, ((seed, folder), history) in enumerate(zip(self.folders.items(), progress.histories, strict=True)):
             if not self.judge.is_done(history):
                 means = {name: totals[index] / sentences[index] for name, totals in progress.totals.items()}
                 entry = {"train": means, "seconds": progress.seconds}
                 label = f"Seed {seed}, epoch" if len(self.folders) > 1 else "Epoch"
-                saved |= self.judge.end_epoch(folder, history, self.training.params_of(self.state, index), entry, label)
+                self.judge.end_epoch(folder, history, self.training.params_of(self.state, index), entry, label)
         self.progress = Progress(progress.histories, progress.epoch + 1)
-        return saved
 
-    def _poll(self, outdated: bool = False) -> None:
+    def _poll(self) -> None:
         stop, due = on_any_host(bool(self.signals), time.monotonic() - self.saved_at >= self.checkpoint_seconds)
-        if stop or due or outdated:
-            self._collect()
-            save_checkpoint(self.checkpoint, self.state, self.progress)
-            self.saved_at, self.has_checkpoint = time.monotonic(), True
+        if stop or due:
+            self._save()
         if stop:
             message = f"Stopped and saved in {self.checkpoint.parent}. The same command continues the run."
             raise Interrupted(message, *self.signals[:1])
+
+    def _save(self) -> None:
+        self._collect()
+        self.judge.save_best()
+        save_checkpoint(self.checkpoint, self.state, self.progress)
+        self.saved_at, self.has_checkpoint = time.monotonic(), True

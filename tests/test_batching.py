@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 from helpers import CODEC, SMALL
 from hypothesis import given
@@ -5,8 +6,9 @@ from hypothesis import strategies as st
 
 import slotjax
 from slotjax.data.augment import ValueSwap, values_by_slot
-from slotjax.data.batching import choose_widths, prediction_plans, training_plans
+from slotjax.data.batching import choose_widths, in_shuffled_runs, prediction_plans, training_plans
 from slotjax.data.open_slots import find_open_slots
+from slotjax.epochs import Epoch, batches_of
 
 LENGTHS = st.lists(st.integers(1, 40) | st.integers(1, 6000), min_size=1, max_size=80).map(np.array)
 
@@ -71,3 +73,17 @@ def test_open_slots_include_those_of_the_paper(corpora):
         found
     )
     assert not {"cuisine", "sort", "best_rating", "genre", "service", "movie_type"} & set(found)
+
+
+def test_data_on_the_device_gives_the_batches_that_the_host_pads():
+    config = slotjax.load_config("default", {"train.steps_per_call": 3, "train.batch_size": 5})
+    recipe = slotjax.build_recipe(config, SMALL)
+    rng = np.random.default_rng(0)
+    # The second seed has fewer sentences, so it gets filler.
+    encoded = [recipe.codec.encode(recipe.augment(SMALL.train[:count], rng)) for count in (48, 31)]
+    runs = [in_shuffled_runs(training_plans(each.lengths(), 5, [32], rng), 3, rng) for each in encoded]
+    on_host, on_device = (Epoch(encoded, runs, resident) for resident in (False, True))
+    assert len(on_host) == len(on_device) > 1
+    for padded, numbered in zip(on_host, on_device, strict=True):
+        assert padded.resident is None and numbered.resident is not None
+        jax.tree.map(np.testing.assert_array_equal, jax.jit(batches_of)(numbered), padded.batches)

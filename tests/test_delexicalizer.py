@@ -1,7 +1,8 @@
 import numpy as np
 
 from slotjax import Example
-from slotjax.data.delexicalizer import Delexicalizer, Tagged
+from slotjax.data.delexicalizer import Delexicalizer
+from slotjax.data.sentences import Tagged
 
 TRAIN = [
     Example.from_words(["play", "blue", "train"], ["O", "B-track", "I-track"]),

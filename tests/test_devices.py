@@ -122,6 +122,14 @@ def test_two_processes_agree_and_one_reports(start, reference, tmp_path):
     assert (record["tags"], silence) == (outcome(tmp_path)[2][0]["tags"], [])
 
 
+def test_data_on_the_devices_of_two_processes_agrees_with_one(start, tmp_path):
+    address, several = coordinator(), "--config.train.steps_per_call=3"
+    runs = [start(tmp_path / "two", several, address, "--processes=2", f"--process-id={n}", devices=2) for n in (0, 1)]
+    for process in [*runs, start(tmp_path / "one", several)]:
+        finish(process)
+    assert_same_within_rounding(tmp_path / "two", tmp_path / "one")
+
+
 def test_hosts_that_share_no_workdir_are_refused(start, tmp_path):
     address = coordinator()
     for process in [start(tmp_path / str(n), address, "--processes=2", f"--process-id={n}") for n in range(2)]:

@@ -12,9 +12,10 @@ from etils import epath
 
 from slotjax.commands.options import start_runtime
 from slotjax.data.formats.source import decode, undecodable
+from slotjax.data.sentences import SentenceTooLong
 from slotjax.errors import SlotjaxError
-from slotjax.files import json_line
-from slotjax.predictor import Predictor, SentenceTooLong
+from slotjax.files import json_line, reaching
+from slotjax.predictor import Predictor
 from slotjax.saving import load
 
 _BLOCK_BYTES = 2**18
@@ -28,7 +29,8 @@ def run(arguments: Namespace) -> None:
         raise SlotjaxError("Several hosts cannot share standard input. Give --input a file that all can read.")
     name = "the command line" if arguments.texts else arguments.input or "standard input"
     with (
-        epath.Path(arguments.input).open("rb") if arguments.input else contextlib.nullcontext(sys.stdin.buffer) as file
+        reaching(arguments.input or ""),
+        epath.Path(arguments.input).open("rb") if arguments.input else contextlib.nullcontext(sys.stdin.buffer) as file,
     ):
         start_runtime(arguments)
         predictor = load(arguments.model, devices=jax.devices())

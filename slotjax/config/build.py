@@ -45,7 +45,7 @@ _SPACE_WIDTH = 512
 def build_recipe(config: ConfigDict, corpus: Corpus) -> Recipe:
     """Fits everything on the training split. Settings left to the data are filled into `config`."""
     validate(config)
-    _fill_in(config, corpus)
+    fill_in(config, corpus, jax.device_count(), jax.default_backend())
     bert = None
     if config.bert.name:
         from slotjax.pretrained import load_bert  # The hub's client is slow to import.
@@ -82,7 +82,8 @@ def build_recipe(config: ConfigDict, corpus: Corpus) -> Recipe:
     )
 
 
-def _fill_in(config: ConfigDict, corpus: Corpus) -> None:
+def fill_in(config: ConfigDict, corpus: Corpus, devices: int = 1, backend: str = "cpu") -> None:
+    """Chooses the settings that were left to the data and the hardware."""
     if config.data.open_slots is None:
         named = corpus.open_slots
         config.data.open_slots = tuple(find_open_slots(corpus.train) if named is None else named)
@@ -99,11 +100,9 @@ def _fill_in(config: ConfigDict, corpus: Corpus) -> None:
     # Small data needs many passes, and large data few passes in large batches.
     sentences = len(corpus.train)
     if config.train.batch_size is None:
-        config.train.batch_size = max(
-            next(size for below, size in _BATCH_SIZES if sentences < below), jax.device_count()
-        )
+        config.train.batch_size = max(next(size for below, size in _BATCH_SIZES if sentences < below), devices)
     if config.train.steps_per_call is None:
-        config.train.steps_per_call = 1 if jax.default_backend() == "cpu" else 8
+        config.train.steps_per_call = 1 if backend == "cpu" else 8
     if config.train.epochs is None:
         config.train.epochs = min(max(round(1700 / math.sqrt(sentences)), 2), 60)
 

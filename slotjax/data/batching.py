@@ -1,5 +1,6 @@
 """Encoded sentences to padded batches of few distinct shapes."""
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -33,11 +34,19 @@ class Ragged(NamedTuple):
     def of(cls, values: np.ndarray, lengths: Iterable[int]) -> "Ragged":
         return cls(values, np.fromiter(itertools.accumulate(lengths, initial=0), np.int64))
 
+    def lengths(self) -> Int[np.ndarray, " sentence"]:
+        return self.starts[1:] - self.starts[:-1]
+
     def padded(self, sentences: Indices, rows: int, width: int) -> np.ndarray:
-        positions = self.starts[sentences, None] + np.arange(width)
-        real = positions < self.starts[sentences + 1, None]
         padded = np.zeros((rows, width, *self.values.shape[1:]), self.values.dtype)
-        padded[: len(sentences)][real] = self.values[positions[real]]
+        if len(sentences) == 1 or self.values.ndim > 2:  # Slices are quicker for few sentences, or wide rows.
+            for row, index in enumerate(sentences.tolist()):
+                own = self.values[self.starts[index] : self.starts[index + 1]]
+                padded[row, : len(own)] = own
+        else:
+            positions = self.starts[sentences, None] + np.arange(width)
+            real = positions < self.starts[sentences + 1, None]
+            padded[: len(sentences)][real] = self.values[positions[real]]
         return padded
 
 
@@ -51,12 +60,13 @@ class Encoded(NamedTuple):
 
     def lengths(self) -> Int[np.ndarray, " sentence"]:
         """The width that each sentence needs: its words, or its word pieces."""
-        return np.max([np.diff(column.starts) for column in self.inputs.values() if isinstance(column, Ragged)], axis=0)
+        ragged = (column for column in self.inputs.values() if isinstance(column, Ragged))
+        return functools.reduce(np.maximum, map(Ragged.lengths, ragged))
 
     def word_counts(self) -> Int[np.ndarray, " sentence"]:
         mask = self.inputs["mask"]
         assert isinstance(mask, Ragged)
-        return np.diff(mask.starts)
+        return mask.lengths()
 
     def batch(self, plan: "Plan") -> Batch:
         def pad(column: Ragged | np.ndarray) -> np.ndarray:
@@ -83,7 +93,7 @@ def choose_widths(lengths: Int[np.ndarray, " sentence"], buckets: int = 8) -> li
     def padded_words(widths: list[int]) -> int:
         return int(counts @ np.array(widths)[np.searchsorted(widths, candidates)])
 
-    widths = [int(candidates[-1])]
+    widths = [int(candidates.max(initial=1))]
     while len(widths) < buckets:
         best = min((sorted({*widths, int(width)}) for width in candidates), key=padded_words)
         if padded_words(widths) - padded_words(best) < max(_MIN_SAVED_WORDS, _MIN_SAVED_SHARE * lengths.sum()):
@@ -97,7 +107,7 @@ def training_plans(
 ) -> list[Plan]:
     """Every sentence once, in random batches from narrow to wide. What a bucket leaves over joins the next."""
     if lengths.max() > widths[-1]:
-        widths = [*widths, _round_up(int(lengths.max()))]
+        widths = [*widths, round_up(int(lengths.max()))]
     order = rng.permutation(len(lengths))
     buckets = np.searchsorted(widths, lengths[order])
     sizes = [max(1, min(batch_size, batch_size * _MAX_TRAINING_WIDTH // width)) for width in widths]
@@ -131,17 +141,18 @@ def shuffled_batches(encoded: Encoded, batch_size: int = 32, *, epochs: int = 1,
             yield encoded.batch(plan)
 
 
-def prediction_plans(lengths: Int[np.ndarray, " sentence"]) -> Iterator[Plan]:
-    """Longest first, in shapes from a fixed ladder: for each width, one row or a full batch."""
+def prediction_plans(lengths: Int[np.ndarray, " sentence"], widths: Sequence[int] = ()) -> Iterator[Plan]:
+    """Longest first, in `widths` and past them in a fixed ladder: for each width, one row or a full batch."""
     order = np.argsort(-lengths, kind="stable")
     while len(order):
-        width = _round_up(int(lengths[order[0]]))
+        longest = int(lengths[order[0]])
+        width = next((width for width in widths if width >= longest), round_up(longest))
         rows = 1 if len(lengths) <= 4 else max(1, _PREDICTION_WORDS // width)
         yield Plan(order[:rows], rows, width)
         order = order[rows:]
 
 
-def _round_up(length: int) -> int:
+def round_up(length: int) -> int:
     """The next of 8, 12, 16, 24, 32, 48, ..."""
     power = max(8, 1 << (length - 1).bit_length())
     return power * 3 // 4 if 8 < length <= power * 3 // 4 else power

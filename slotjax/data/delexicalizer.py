@@ -9,23 +9,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from slotjax.data.augment import replace_values, values_by_slot
+from slotjax.data.sentences import Tagged
 from slotjax.data.words import Sentences, normal_form
 from slotjax.records import Example
 from slotjax.tags import Span, spans_of, tags_of
-
-
-class Tagged(NamedTuple):
-    """A model's answer for one sentence. A span's confidence stands at its last word."""
-
-    tags: list[str]
-    confidence: list[float]
-    extras: dict[str, Any]
-
 
 # The spans of the original sentence that are replaced, in order.
 Rewrite = tuple[Span, ...]

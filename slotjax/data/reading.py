@@ -12,7 +12,7 @@ from slotjax.data.formats.fields import SPLIT_NAMES
 from slotjax.data.formats.parallel import read_parallel
 from slotjax.data.formats.source import ReadOptions, Source, decode
 from slotjax.errors import SlotjaxError
-from slotjax.files import PathLike
+from slotjax.files import PathLike, reaching
 from slotjax.records import Example
 
 log = logging.getLogger(__name__)
@@ -29,9 +29,10 @@ _MAX_DEPTH = 4
 def read_examples(path: PathLike, options: ReadOptions | None = None) -> list[Example]:
     """Every sentence of a file or folder, in order. `Example.split` has the split where the data names one."""
     location = epath.Path(path)
-    if not location.exists():
-        raise SlotjaxError(f"{path}: no such file or folder. Check the path.")
-    examples = _read(location, options or ReadOptions(), 0, None)
+    with reaching(location):
+        if not location.exists():
+            raise SlotjaxError(f"{path}: no such file or folder. Check the path.")
+        examples = _read(location, options or ReadOptions(), 0, None)
     if not examples:
         raise SlotjaxError(f"{path}:1: found no sentences. Give a file of labelled sentences, or a folder of them.")
     return examples
@@ -51,6 +52,8 @@ def _read(path: epath.Path, options: ReadOptions, depth: int, split: str | None)
     if depth > _MAX_DEPTH:
         raise SlotjaxError(f"{path} lies more than {_MAX_DEPTH} folders deep. Give the folder that holds the data.")
     entries = sorted(entry for entry in path.iterdir() if not _NOT_DATA.match(entry.name))
+    # A folder that was made in the Cloud console lists itself.
+    entries = [entry for entry in entries if entry.name != path.name or entry.exists()]
     by_name = {re.sub(r"(^label)s?(\.txt)?$|\.txt$", r"\1", entry.name.lower()): entry for entry in entries}
     if by_name.keys() & _PARALLEL[:2]:
         for name in _PARALLEL[:2]:

@@ -5,13 +5,13 @@ import functools
 import itertools
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import regex
 
-from slotjax.data.words import normal_form
+from slotjax.data.words import REMEMBERED_WORDS, normal_form
 from slotjax.records import Example, Offsets, offsets_of
 from slotjax.tags import Span, tags_of
 
@@ -61,13 +61,11 @@ class Tokenizer:
         cuts, endings = _cuts_made([example for example in examples if not example.pre_split], rules)
         return cls(joiners, "" in joints, compounds, cuts, endings, _marks_learned(examples))
 
+    def tokens(self, text: str) -> list[str]:
+        return list(itertools.chain.from_iterable(map(self._remembered_tokens, text.split())))
+
     def split(self, text: str) -> Offsets:
-        offsets = [match.span() for match in _pattern(self.joiners, self.alphanumeric).finditer(text)]
-        if self.compounds and len(offsets) > len(text.split()):
-            offsets = self._join_compounds(text, offsets)
-        if self.cuts:
-            offsets = _cut(offsets, [start + cut for start, end in offsets for cut in self._cuts_in(text[start:end])])
-        return offsets
+        return offsets_of(text, self.tokens(text))
 
     def example(self, text: str, spans: Sequence[Span], intent: str | None = None, origin: str = "") -> Example:
         """Text with character spans that do not overlap. Tokens are cut where a span starts or ends inside one."""
@@ -84,13 +82,26 @@ class Tokenizer:
         split = (e if e.pre_split else self.example(e.text, e.character_spans(), e.intent) for e in examples)
         return [example for example in split if example.tokens]
 
-    def visible(self, tokens: Sequence[str]) -> list[int]:
+    def visible(self, tokens: Sequence[str]) -> Sequence[int]:
         """The positions of the tokens that the model should see."""
-        return [
-            position
-            for position, token in enumerate(tokens)
-            if token.isalnum() or self.marks is None or _WORDLIKE.search(token) or _mark_kind(token) in self._marks
-        ]
+        if self.marks is None or "".join(tokens).isalnum():
+            return range(len(tokens))
+        return [position for position, token in enumerate(tokens) if token.isalnum() or self._is_visible(token)]
+
+    def _is_visible(self, token: str) -> bool:
+        return bool(_WORDLIKE.search(token)) or _mark_kind(token) in self._marks
+
+    @cached_property
+    def _remembered_tokens(self) -> Callable[[str], list[str]]:
+        return functools.lru_cache(REMEMBERED_WORDS)(self._tokens_between_spaces)
+
+    def _tokens_between_spaces(self, text: str) -> list[str]:
+        offsets = [match.span() for match in _pattern(self.joiners, self.alphanumeric).finditer(text)]
+        if self.compounds and len(offsets) > 1:
+            offsets = self._join_compounds(text, offsets)
+        if self.cuts:
+            offsets = _cut(offsets, [start + cut for start, end in offsets for cut in self._cuts_in(text[start:end])])
+        return [text[start:end] for start, end in offsets]
 
     @cached_property
     def _marks(self) -> frozenset[str]:

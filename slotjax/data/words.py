@@ -4,10 +4,11 @@ import itertools
 import re
 import unicodedata
 import zlib
+from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -16,10 +17,13 @@ from slotjax.records import Example
 
 Sentences = Sequence[Sequence[str]]
 
+# Most words of a text have come before, so the work on this many recent ones is kept.
+REMEMBERED_WORDS = 2**16
 _DIGIT = re.compile(r"\d")
 _RUN = re.compile(r"(.)\1{2,}")
 _PREFIX_LENGTHS = (3, 5)
 _SUFFIX_LENGTHS = (1, 2, 3)
+_AFFIXES = len(_PREFIX_LENGTHS) + len(_SUFFIX_LENGTHS) + 1
 
 
 def normal_form(word: str, fold_digits: bool = False) -> str:
@@ -68,14 +72,10 @@ class WordFeatures:
         return self.unknown_rows + len(self.words)
 
     def encode(self, sentences: Sentences) -> Columns:
-        places: dict[str, int] = {}
-        place_of = np.array([places.setdefault(word, len(places)) for word in _flat(sentences)], np.int32)
-        forms = [normal_form(word, self.fold_digits) for word in places]
-        words = Ragged.of(np.array([self._id(form) for form in forms], np.int32)[place_of], map(len, sentences))
-        if not self.affix_rows:
-            return {"words": words}
-        affixes = np.array([self._affix_ids(*pair) for pair in zip(places, forms, strict=True)], np.int32)
-        return {"words": words, "affixes": words._replace(values=affixes[place_of])}
+        ids = np.frombuffer(b"".join(map(self._remembered_ids, _flat(sentences))), np.int32)
+        ids = ids.reshape(-1, 1 + _AFFIXES * bool(self.affix_rows))
+        words = Ragged.of(ids[:, 0], map(len, sentences))
+        return {"words": words, "affixes": Ragged(ids[:, 1:], words.starts)} if self.affix_rows else {"words": words}
 
     def drop_words(self, columns: Columns, strength: float, rng: np.random.Generator) -> Columns:
         """Trains the unknown word: a word seen n times becomes it with probability strength / (strength + n)."""
@@ -89,6 +89,15 @@ class WordFeatures:
     @cached_property
     def _ids(self) -> dict[str, int]:
         return {word: index for index, word in enumerate(self.words, self.unknown_rows)}
+
+    @cached_property
+    def _remembered_ids(self) -> Callable[[str], bytes]:
+        return lru_cache(REMEMBERED_WORDS)(self._packed_ids)
+
+    def _packed_ids(self, word: str) -> bytes:
+        """The word's id and then its affixes', as bytes, which join faster than lists become an array."""
+        form = normal_form(word, self.fold_digits)
+        return array("i", [self._id(form), *(self._affix_ids(word, form) if self.affix_rows else ())]).tobytes()
 
     def _id(self, form: str) -> int:
         known = self._ids.get(form) or (not form.isascii() and self._ids.get(_without_accents(form)))

@@ -12,7 +12,7 @@ from flax.traverse_util import flatten_dict
 from ml_collections import ConfigDict
 
 from slotjax.config import load_config
-from slotjax.config.build import _BATCH_SIZES, _fill_in
+from slotjax.config.build import fill_in
 from slotjax.corpora import load_corpus, with_validation
 from slotjax.data.formats.source import ReadOptions
 from slotjax.errors import SlotjaxError
@@ -99,10 +99,7 @@ class Planner:
         # The name of the data may differ, since its checksums are compared.
         ignored = {"data.name"} | ({"train.steps_per_call"} if train.steps_per_call is None else set())
         batch_is_auto = train.batch_size is None
-        # With these two set, filling in does not ask JAX for its devices.
-        train.steps_per_call = train.steps_per_call or 1
-        train.batch_size = train.batch_size or next(size for below, size in _BATCH_SIZES if len(corpus.train) < below)
-        _fill_in(config, corpus)
+        fill_in(config, corpus)
         settings = flatten_dict(json.loads(json.dumps(config.to_dict())), sep=".")
         return Expected({key: value for key, value in settings.items() if key not in ignored}, data, batch_is_auto)
 

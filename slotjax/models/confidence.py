@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from slotjax.models.crf import at_tags
 from slotjax.seam import Decoded
 
 PerWord = Float[Array, "batch word"]
@@ -11,11 +12,10 @@ Tags = Int[Array, "batch word"]
 
 
 def decode_markov(
-    log_marginals: Float[Array, "batch word tag"], tags: Tags, next_as_tagged: PerWord, next_inside: PerWord
+    marginals: Float[Array, "batch word tag"], tags: Tags, next_as_tagged: PerWord, next_inside: PerWord
 ) -> Decoded:
     """For a chain whose spans all open with `B-`. The last two arguments are given each word's own tag."""
-    marginals = jnp.exp(log_marginals)
-    return _decoded(marginals, tags, _at(marginals, tags), jnp.roll(next_as_tagged, 1, axis=1), 1 - next_inside)
+    return _decoded(marginals, tags, at_tags(marginals, tags), jnp.roll(next_as_tagged, 1, axis=1), 1 - next_inside)
 
 
 def decode_independent(
@@ -28,12 +28,9 @@ def decode_independent(
     begin = jnp.maximum(inside - 1, 0)
     before = jnp.pad(probabilities[:, :-1], ((0, 0), (1, 0), (0, 0)))
     after = jnp.pad(probabilities[:, 1:], ((0, 0), (0, 1), (0, 0)))
-    opening = _at(probabilities, begin) + _at(probabilities, inside) * (1 - _at(before, begin) - _at(before, inside))
-    return _decoded(probabilities, tags, opening, _at(probabilities, inside), 1 - _at(after, inside))
-
-
-def _at(probabilities: Float[Array, "batch word tag"], tags: Tags) -> PerWord:
-    return jnp.take_along_axis(probabilities, tags[..., None], axis=2)[..., 0]
+    continuable = at_tags(before, begin) + at_tags(before, inside)
+    opening = at_tags(probabilities, begin) + at_tags(probabilities, inside) * (1 - continuable)
+    return _decoded(probabilities, tags, opening, at_tags(probabilities, inside), 1 - at_tags(after, inside))
 
 
 def _decoded(

@@ -25,7 +25,9 @@ class WordEmbedder(nn.Module):
         values = Table(self.words, self.width, self.init_std, name="words")(inputs)
         if self.affixes:
             spelling = Table(self.affixes, self.affix_width, self.init_std, name="affixes")(inputs)
-            values = jnp.concatenate([values, spelling.sum(axis=2) * spelling.shape[2] ** -0.5], axis=-1)
+            # Added one by one, XLA reads them from the table without writing them out first.
+            total = functools.reduce(jnp.add, jnp.unstack(spelling, axis=2))
+            values = jnp.concatenate([values, total * spelling.shape[2] ** -0.5], axis=-1)
         return Features.of_words(values, inputs["mask"])
 
 

@@ -50,8 +50,8 @@ class CrfHead(nn.Module):
         chain = self._chain(encoded, constrained=True)
         tags = crf.viterbi(chain)
         softened = chain._replace(scores=self.sharpness * chain.scores, transitions=self.sharpness * chain.transitions)
-        log_marginals, next_as_tagged, next_inside = crf.span_factors(softened, tags)
-        return decode_markov(log_marginals, tags, next_as_tagged, next_inside)
+        marginals, next_as_tagged, next_inside = crf.span_factors(softened, tags)
+        return decode_markov(marginals, tags, next_as_tagged, next_inside)
 
     def _chain(self, encoded: Features, constrained: bool) -> crf.Chain:
         scores = self.output(encoded.values)

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from slotjax.models.products import outer_sum, times
@@ -86,9 +87,11 @@ def _sigmoid(values: Array) -> Array:
 
 @partial(jax.checkpoint, prevent_cse=False)
 def _lstm_update(gates: Float[Array, "... 4h"], cell: Float[Array, "... h"], real: Array) -> tuple[Array, Array]:
-    admit, keep, candidate, emit = jnp.split(gates, 4, axis=-1)
-    cell = real * (_sigmoid(keep) * cell + _sigmoid(admit) * jnp.tanh(candidate))
-    return _sigmoid(emit) * jnp.tanh(cell), cell
+    # One tanh for all four gates, since a sigmoid is a scaled one: on slices, XLA's is several times slower.
+    scales = np.repeat(np.float32([0.5, 0.5, 1, 0.5]), cell.shape[-1])[None, None]
+    admit, keep, candidate, emit = jnp.split(jnp.tanh(scales * gates), 4, axis=-1)
+    cell = 0.5 * real * ((keep + 1) * cell + (admit + 1) * candidate)
+    return 0.5 * (emit + 1) * jnp.tanh(cell), cell
 
 
 @partial(jax.checkpoint, prevent_cse=False)
@@ -96,10 +99,10 @@ def gru_update(
     incoming: Float[Array, "... 3h"], recurrent: Float[Array, "... 3h"], state: Float[Array, "... h"]
 ) -> Float[Array, "... h"]:
     """Gates in the order reset, update, candidate, with the reset applied after the recurrent product."""
-    reset_in, update_in, candidate_in = jnp.split(incoming, 3, axis=-1)
-    reset, update, candidate = jnp.split(recurrent, 3, axis=-1)
-    proposal = jnp.tanh(candidate_in + _sigmoid(reset_in + reset) * candidate)
-    return proposal + _sigmoid(update_in + update) * (state - proposal)
+    gated = 2 * state.shape[-1]
+    reset, update = jnp.split(_sigmoid(incoming[..., :gated] + recurrent[..., :gated]), 2, axis=-1)
+    proposal = jnp.tanh(incoming[..., gated:] + reset * recurrent[..., gated:])
+    return proposal + update * (state - proposal)
 
 
 def _lstm_step(affine: Affine, _: None, carry: tuple[Array, Array], real: Array) -> tuple[Any, Array]:
