@@ -5,6 +5,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -16,6 +17,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from slotjax import run_files, store, workdir
 from slotjax.checkpoints import Progress, restore_checkpoint, save_checkpoint, stop_requests
 from slotjax.devices import on_any_host, place, sharding_over, together, whole_rows
+from slotjax.epochs import Epoch
 from slotjax.errors import Interrupted, SlotjaxError
 from slotjax.files import PathLike, absolute
 from slotjax.recipe import Recipe, Training
@@ -108,17 +110,20 @@ class _Loop:
             bar = stack.enter_context(tqdm(disable=True if jax.process_index() else None, leave=False, unit="step"))
             if not bar.disable and log.isEnabledFor(logging.INFO):
                 stack.enter_context(logging_redirect_tqdm([logging.getLogger("slotjax")]))
+            preparer = stack.enter_context(ThreadPoolExecutor(1))
+            upcoming = preparer.submit(self.training.epoch, self.progress.epoch)
             while not all(map(self.judge.is_done, self.progress.histories)):
-                self._train_epoch(bar)
+                started, epoch = time.perf_counter(), upcoming.result()
+                if self.progress.epoch + 1 < self.epochs:
+                    upcoming = preparer.submit(self.training.epoch, self.progress.epoch + 1)
+                self._train_epoch(epoch, bar, started - self.progress.seconds)
                 self._end_epoch()
                 self._poll()
             if self.has_checkpoint:
                 self._save()  # An older checkpoint would know nothing of the model that is saved next.
 
-    def _train_epoch(self, bar: tqdm) -> None:
+    def _train_epoch(self, epoch: Epoch, bar: tqdm, started: float) -> None:
         progress = self.progress
-        started = time.perf_counter() - progress.seconds
-        epoch = self.training.epoch(progress.epoch)
         bar.total = bar.n + len(epoch) * (self.epochs - progress.epoch) - progress.calls
         bar.set_description(f"epoch {progress.epoch + 1}/{self.epochs}")
         while progress.calls < len(epoch):

@@ -1,5 +1,7 @@
 """BERT on the seam: an embedder of word pieces, and an encoder that returns a row for each word."""
 
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -24,6 +26,12 @@ class PieceEmbedder(nn.Module):
         return Features(values, inputs["piece_mask"], inputs["piece_word"])
 
 
+@functools.partial(jax.checkpoint, prevent_cse=False)
+def _gelu(values: Array) -> Array:
+    """Recomputed on the way back, which is quicker than keeping its three wide parts."""
+    return 0.5 * values * (1 + jax.lax.erf(values * 0.5**0.5))
+
+
 class _Layer(nn.Module):
     heads: int
     inner_width: int
@@ -43,7 +51,7 @@ class _Layer(nn.Module):
         query, key, value = jnp.unstack(projected.reshape(*mask.shape, 3, self.heads, -1), axis=2)
         attended = jax.nn.dot_product_attention(query, key, value, mask=mask[:, None, None])
         hidden = add_and_normalize("attention", hidden, attended.reshape(hidden.shape))
-        inner = jax.nn.gelu(Linear(self.inner_width, self.precision, name="mlp_input")(hidden), approximate=False)
+        inner = _gelu(Linear(self.inner_width, self.precision, name="mlp_input")(hidden))
         hidden = add_and_normalize("mlp", hidden, inner)
         return hidden, hidden
 
