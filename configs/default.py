@@ -28,7 +28,12 @@ def get_config() -> ConfigDict:
     config.objective.slots = "all"
 
     config.train.buckets = 4
-    config.train.learning_rate = 6e-3
+    config.train.effort = 0.67
+    config.train.optimizer = "muon"
+    config.train.learning_rate = 8e-3
+    config.train.beta2 = 0.99
+    config.train.weight_decay = 0.15
+    config.train.transition_speed = 5.0
     config.train.schedule = "cosine"
-    config.train.value_swap = 0.2
+    config.train.value_swap = 0.3
     return config

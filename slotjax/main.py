@@ -1,6 +1,7 @@
 """The command line. This module alone reads flags and exits; it imports a command only to run it."""
 
 import argparse
+import atexit
 import errno
 import gc
 import importlib
@@ -27,6 +28,7 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> NoReturn:
     # Imports and records make many objects and no garbage, and would be searched for it again and again.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     handler, logger = logging.StreamHandler(), logging.getLogger("slotjax")
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import flax.linen as nn
 import jax
 import numpy as np
-import optax
 from ml_collections import ConfigDict
 
+from slotjax.config.optimizers import build_optimizer
 from slotjax.config.schema import validate
 from slotjax.data.augment import ValueSwap
 from slotjax.data.codec import Codec
@@ -65,7 +65,7 @@ def build_recipe(config: ConfigDict, corpus: Corpus) -> Recipe:
         model=_model(config, codec, bert),
         codec=codec,
         objective=_objective(config),
-        optimizer=_optimizer(config, train.epochs * math.ceil((len(examples) + len(copies)) / train.batch_size)),
+        optimizer=build_optimizer(train, train.epochs * math.ceil((len(examples) + len(copies)) / train.batch_size)),
         epochs=train.epochs,
         batch_size=train.batch_size,
         buckets=train.buckets,
@@ -104,7 +104,7 @@ def fill_in(config: ConfigDict, corpus: Corpus, devices: int = 1, backend: str =
     if config.train.steps_per_call is None:
         config.train.steps_per_call = 1 if backend == "cpu" else 8
     if config.train.epochs is None:
-        config.train.epochs = min(max(round(1700 / math.sqrt(sentences)), 2), 60)
+        config.train.epochs = max(round(config.train.effort * min(1700 / math.sqrt(sentences), 60)), 2)
 
 
 def _delexicalizer(config: ConfigDict, examples: Sequence[Example]) -> tuple[Delexicalizer | None, list[Example]]:
@@ -178,18 +178,6 @@ def _objective(config: ConfigDict) -> Objective:
         return Plain()
     return (FGV if settings.name == "fgv" else RandomNoise)(
         settings.epsilon, settings.alpha, settings.slots, settings.norm
-    )
-
-
-def _optimizer(config: ConfigDict, steps: int) -> optax.GradientTransformation:
-    train = config.train
-    rate = train.learning_rate
-    if train.schedule == "cosine":
-        rate = optax.warmup_cosine_decay_schedule(rate / 10, rate, steps // 20, steps + 1, rate / 100)
-    return optax.chain(
-        optax.clip(train.clip_value) if train.clip_value else optax.identity(),
-        optax.clip_by_global_norm(train.clip_norm) if train.clip_norm else optax.identity(),
-        optax.adam(rate),
     )
 
 
