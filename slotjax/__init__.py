@@ -32,7 +32,7 @@ _EXPORTS = {
     "records": ("Corpus", "Example", "Record"),
     "report.writing": ("write_report",),
     "saving": ("load", "save"),
-    "seam": ("Decoded", "Features"),
+    "seam": ("Decoded", "Features", "Projected"),
     "step": ("TrainState", "init_params", "init_state", "make_train_step", "repeated"),
     "training": ("train",),
 }

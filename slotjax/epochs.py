@@ -11,8 +11,8 @@ import numpy as np
 from slotjax.data.batching import Batch, Encoded, Plan, Ragged
 from slotjax.devices import place, sharding_over, whole_rows
 
-# Each device holds a copy. More than this, which a frozen BERT's features are, goes a call at a time.
-_MAX_RESIDENT_BYTES = 2**29
+# Each device holds up to four times this, with spare room and the next epoch. More goes a call at a time.
+_MAX_RESIDENT_BYTES = 2**28
 _FILLER = -1
 
 

@@ -14,7 +14,7 @@ from slotjax.seam import Features, Params, linear_stage_of, losses_of, sentence_
 
 Scalar = Float[Array, ""]
 Vectors = Float[Array, "batch row width"]
-Rows = Bool[Array, "batch row"]
+RowMask = Bool[Array, "batch row"]
 # The loss summed over the batch, and its named terms.
 Loss = tuple[Scalar, dict[str, Scalar]]
 SlotFilter = Literal["open", "all"]
@@ -46,7 +46,7 @@ class _Perturbed:
         unit = _unit(direction, features.mask, axes=(2,) if self.norm == "word" else (1, 2))
         return jnp.where(self._chosen(features, batch)[..., None], self.epsilon * unit, 0)
 
-    def _chosen(self, features: Features, batch: Batch) -> Rows:
+    def _chosen(self, features: Features, batch: Batch) -> RowMask:
         words = batch.targets["open"] if self.slots == "open" else batch.targets["tags"] > 0
         return jnp.take_along_axis(words, features.word, axis=1) & features.mask
 
@@ -100,7 +100,7 @@ class _Stages:
         self.features: Features = self._apply(params, "embed", batch.inputs)
         self.projected: Features = self._apply(params, linear_stage_of, self.features, batch.inputs)
 
-    def change(self, added: Vectors, rows: Rows, fixed: bool = False) -> Vectors:
+    def change(self, added: Vectors, rows: RowMask, fixed: bool = False) -> Vectors:
         """What an addition to some rows of the embeddings adds to their projection."""
         params = jax.lax.stop_gradient(self.params) if fixed else self.params
         features = self.features._replace(values=added, mask=rows)
@@ -116,7 +116,7 @@ class _Stages:
         return self._model.apply({"params": params}, *arguments, method=method, rngs=self._rngs)
 
 
-def _unit(vectors: Vectors, mask: Rows, axes: tuple[int, ...]) -> Vectors:
+def _unit(vectors: Vectors, mask: RowMask, axes: tuple[int, ...]) -> Vectors:
     # A well-fitted sentence has gradients whose squares underflow, so lift them first.
     lifted = jnp.where(mask[..., None], vectors, 0)
     lifted = lifted / jnp.maximum(jnp.abs(lifted).max(axes, keepdims=True), 1e-30)

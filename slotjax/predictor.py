@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -130,7 +131,8 @@ class Predictor:
 
 def _in_queues(start: Callable[[Plan], Decoded], plans: list[Plan], count: int) -> list[Decoded]:
     """Starts the batches from `count` threads in turn."""
-    if min(count, len(plans)) <= 1:
+    # Python starts no pool once its main thread has ended, as it may in a server.
+    if min(count, len(plans)) <= 1 or not threading.main_thread().is_alive():
         return list(map(start, plans))
     with contextlib.ExitStack() as stack:
         queues = [stack.enter_context(ThreadPoolExecutor(1)) for _ in range(count)]

@@ -14,6 +14,8 @@ RUN, CONFIG, METRICS = "run.json", "config.json", "metrics.json"
 MODEL, CHECKPOINT, EVENTS, SEEDS = "model", "checkpoint", "tensorboard", "seeds"
 # Each has a SPLIT.jsonl for valid and test. A gold slot also says whether its value was "seen" in training.
 PREDICTIONS, GOLD = "predictions", "gold"
+# In the order of deletion: a run is finished while it has metrics, and is ours while it has run.json.
+ALL = (METRICS, CHECKPOINT, MODEL, SEEDS, PREDICTIONS, GOLD, EVENTS, CONFIG, RUN)
 RUN_FORMAT_VERSION = 1
 
 

@@ -73,13 +73,13 @@ class Judge:
             saving.save(folder, self._predictor, self._seen_values)
 
     def conclude(self, folder: epath.Path, history: History) -> dict[str, Any]:
-        """Calibrates the best model, saves and scores it, and writes metrics.json."""
+        """Calibrates the best model, scores it as users will load it, and writes metrics.json."""
         predictor, results = self._predictor, {}
-        predictor.set_params(self._unsaved.pop(folder) if folder in self._unsaved else saving.saved_params(folder))
+        predictor.set_params(saving.saved_params(folder))
         # Iterative delexicalization chooses by its confidences, so there they would change the tags.
         if predictor.codec.delexicalizer is None:
             calibrate(predictor, self._valid, self._corpus.valid)
-        saving.save(folder, predictor, self._seen_values)
+            saving.save(folder, predictor, self._seen_values)
         for split, examples in self._corpus.splits().items():
             if split != "train":
                 records = predictor.finish(self._valid) if split == "valid" else predictor.predict(examples)

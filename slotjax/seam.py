@@ -59,12 +59,18 @@ class Seam(Protocol):
 
 
 def linear_stage_of(model: Any, features: Features, inputs: Arrays, change: bool = False) -> Features:
-    """A model or encoder may offer the affine map with which it begins, as a method of this name without `_of`.
+    """Applies the affine map with which a model or encoder begins, if it has it as a method `linear_stage`.
 
-    An objective then projects the words once, and each perturbation as a `change`: an addition to the rows in its
-    mask, which is zero elsewhere and gets no bias.
+    That method returns `Projected`, and `encode` or `__call__` takes those as well as plain features. An objective
+    then projects the words once, and each perturbation as a `change`: an addition to the rows in its mask, which is
+    zero elsewhere and gets no bias.
     """
-    return model.linear_stage(features, inputs, change) if hasattr(model, "linear_stage") else features
+    for ancestor in type(model).__mro__:
+        if "linear_stage" in vars(ancestor):
+            return model.linear_stage(features, inputs, change)
+        if vars(ancestor).keys() & {"encode", "__call__"}:
+            break  # A subclass's own method may do anything first.
+    return features
 
 
 def losses_of(model: Seam, features: Features, inputs: Arrays, targets: Arrays) -> Losses:

@@ -111,7 +111,7 @@ def _rows_in_use(params: Params, batch: Batch, axis_name: str | None) -> tuple[R
     for path, table in jax.tree.leaves_with_path(params):
         name = _table_name(path)
         if name in inputs and name is not None:
-            ids = everyones = batch.inputs[name]
+            ids = everyones = jnp.asarray(batch.inputs[name], jnp.int32)
             if axis_name is not None:
                 # A sum, since shard_map knows that its result is the same on all devices.
                 slots = jnp.zeros((jax.lax.axis_size(axis_name), *ids.shape), ids.dtype)

@@ -120,7 +120,8 @@ class _Loop:
                 self._end_epoch()
                 self._poll()
             if self.has_checkpoint:
-                self._save()  # An older checkpoint would know nothing of the model that is saved next.
+                self._save()  # An older checkpoint would know nothing of the last models.
+            self.judge.save_best()
 
     def _train_epoch(self, epoch: Epoch, bar: tqdm, started: float) -> None:
         progress = self.progress

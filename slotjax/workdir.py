@@ -19,13 +19,10 @@ from slotjax.files import reaching, write_json
 from slotjax.locks import locked
 from slotjax.records import Corpus, Example
 from slotjax.run_files import (
+    ALL,
     CHECKPOINT,
     CONFIG,
-    EVENTS,
-    GOLD,
-    METRICS,
     MODEL,
-    PREDICTIONS,
     RUN,
     RUN_FORMAT_VERSION,
     SEEDS,
@@ -34,8 +31,6 @@ from slotjax.run_files import (
 
 Checksums = dict[str, dict[str, Any]]
 
-# In the order of deletion: a run is finished while it has metrics, and is ours while it has run.json.
-_OURS = (METRICS, CHECKPOINT, MODEL, SEEDS, PREDICTIONS, GOLD, EVENTS, CONFIG, RUN)
 _PACKAGES = ("slotjax", "jax", "flax", "optax", "orbax-checkpoint", "numpy")
 
 
@@ -43,7 +38,7 @@ def check_usable(workdir: epath.Path, overwrite: bool) -> None:
     with reaching(workdir):
         if workdir.exists() and not workdir.is_dir():
             raise SlotjaxError(f"{workdir} is a file. Give a folder as the workdir.")
-    foreign = [name for name in _OURS if (workdir / name).exists()]
+    foreign = [name for name in ALL if (workdir / name).exists()]
     if foreign and not ((workdir / RUN).is_file() and b'"slotjax"' in (workdir / RUN).read_bytes()):
         raise SlotjaxError(f"{workdir} has a {foreign[0]} that no slotjax run made. Choose another --workdir.")
     if is_finished(workdir) and not overwrite:
@@ -88,7 +83,7 @@ def _clear_unless_resuming(workdir: epath.Path, settings: Mapping[str, Any], dat
         if not overwrite:
             remedy = "Repeat its command to continue it, start again with --overwrite, or choose another --workdir."
             raise SlotjaxError(f"{workdir} holds an unfinished run {changes[0]}. {remedy}")
-    for path in (workdir / name for name in _OURS if (workdir / name).exists()):
+    for path in (workdir / name for name in ALL if (workdir / name).exists()):
         path.rmtree() if path.is_dir() else path.unlink()
 
 

@@ -7,6 +7,7 @@ from helpers import assert_close, batch_of, shaken, tagger
 
 import slotjax
 from slotjax.seam import losses_of, training_rngs
+from slotjax.step import _rows_in_use
 
 MODEL, BATCH, KEY = tagger(), batch_of(range(6), rows=8), jax.random.key(0)
 
@@ -100,3 +101,27 @@ def test_sparse_rows_are_adam_on_the_rows_in_use(params):
     assert_close((first, second[in_use]), (dense_first, dense_second[in_use]))
     assert np.array_equal(second[~in_use], first[~in_use])
     assert not np.allclose(dense_second[~in_use], first[~in_use])
+
+
+def test_a_subclass_of_an_encoder_trains_as_it_predicts(params):
+    class Squashed(slotjax.BiLSTM):
+        def __call__(self, features, inputs):
+            return super().__call__(features._replace(values=jnp.tanh(3 * features.values)), inputs)
+
+    model = MODEL.clone(encoder=Squashed(6))
+
+    @jax.jit
+    def both(params):
+        features = model.apply({"params": params}, BATCH.inputs, method="embed")
+        direct = model.apply({"params": params}, features, *BATCH, method=losses_of)["slots"][:6].sum()
+        return direct, slotjax.Plain()(params, model, BATCH, KEY)[0]
+
+    assert_close(*both(params))
+
+
+def test_sparse_rows_take_ids_of_a_narrow_type(params):
+    batch = batch_of(range(40))
+    assert batch.inputs["words"].max() < 256 < batch.inputs["words"].size
+    narrow = batch._replace(inputs={**batch.inputs, "words": batch.inputs["words"].astype(np.uint8)})
+    rows, numbered = _rows_in_use(params, narrow, None)
+    assert np.array_equal(rows["words"][numbered.inputs["words"]], batch.inputs["words"])

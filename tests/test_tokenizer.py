@@ -1,10 +1,13 @@
+import copy
 import itertools
 
 import pytest
+from helpers import CODEC
 from hypothesis import given
 from hypothesis import strategies as st
 
 from slotjax import Example, Tokenizer
+from slotjax.data.memo import Memo
 from slotjax.tags import spans_of, tags_of
 
 TEXTS = st.text(
@@ -81,3 +84,15 @@ def test_every_scheme_gives_the_same_spans(layout):
             prefixes = "B" + middle * (end - start - 2) + last if end - start > 1 else single
             tags[start:end] = [f"{prefix}-{slot}" for prefix in prefixes]
         assert spans_of(tags) == spans
+
+
+def test_remembered_words_are_bounded_and_do_not_stop_a_codec_from_being_copied():
+    memo = Memo(str.upper)
+    assert [memo[word] for word in ("a", "b" * 40)] == ["A", "B" * 40]
+    assert list(memo) == ["a"]
+    assert all(memo[str(number)] == str(number) for number in range(70_000))
+    assert len(memo) < 10_000
+
+    words = CODEC.tokenizer.tokens("play blue train")
+    ids = CODEC.features.encode([words])["words"].values.tolist()
+    assert copy.deepcopy(CODEC).features.encode([words])["words"].values.tolist() == ids

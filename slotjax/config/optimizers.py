@@ -18,8 +18,9 @@ def build_optimizer(train: ConfigDict, steps: int) -> optax.GradientTransformati
     if train.schedule == "cosine":
         rate = optax.warmup_cosine_decay_schedule(rate / 10, rate, steps // 20, steps + 1, rate / 100)
     matrices = _named("encoder", "kernel", "recurrent")
-    rule = optax.adamw(rate, b2=train.beta2, weight_decay=train.weight_decay, mask=matrices)
-    if train.optimizer == "muon":
+    if train.optimizer == "adam":
+        rule = optax.adamw(rate, b2=train.beta2, weight_decay=train.weight_decay, mask=matrices)
+    else:
         axes = optax.contrib.MuonDimensionNumbers(reduction_axis=-2, output_axis=-1)
         rule = optax.contrib.muon(
             rate,

@@ -95,7 +95,7 @@ def choose_widths(lengths: Int[np.ndarray, " sentence"], buckets: int = 8) -> li
 
     widths = [int(candidates.max(initial=1))]
     while len(widths) < buckets:
-        best = min((sorted({*widths, int(width)}) for width in candidates), key=padded_words)
+        best = min((sorted({*widths, int(width)}) for width in candidates), key=padded_words, default=widths)
         if padded_words(widths) - padded_words(best) < max(_MIN_SAVED_WORDS, _MIN_SAVED_SHARE * lengths.sum()):
             break
         widths = best
@@ -142,11 +142,11 @@ def shuffled_batches(encoded: Encoded, batch_size: int = 32, *, epochs: int = 1,
 
 
 def prediction_plans(lengths: Int[np.ndarray, " sentence"], widths: Sequence[int] = ()) -> Iterator[Plan]:
-    """Longest first, in `widths` and past them in a fixed ladder: for each width, one row or a full batch."""
+    """Longest first, in a near one of `widths` or else a fixed ladder: for each width, one row or a full batch."""
     order = np.argsort(-lengths, kind="stable")
     while len(order):
         longest = int(lengths[order[0]])
-        width = next((width for width in widths if width >= longest), round_up(longest))
+        width = next((width for width in widths if longest <= width <= 4 * round_up(longest)), round_up(longest))
         rows = 1 if len(lengths) <= 4 else max(1, _PREDICTION_WORDS // width)
         yield Plan(order[:rows], rows, width)
         order = order[rows:]

@@ -5,13 +5,14 @@ import functools
 import itertools
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import regex
 
-from slotjax.data.words import REMEMBERED_WORDS, normal_form
+from slotjax.data.memo import Memo
+from slotjax.data.words import normal_form
 from slotjax.records import Example, Offsets, offsets_of
 from slotjax.tags import Span, tags_of
 
@@ -62,7 +63,7 @@ class Tokenizer:
         return cls(joiners, "" in joints, compounds, cuts, endings, _marks_learned(examples))
 
     def tokens(self, text: str) -> list[str]:
-        return list(itertools.chain.from_iterable(map(self._remembered_tokens, text.split())))
+        return list(itertools.chain.from_iterable(map(self._remembered_tokens.__getitem__, text.split())))
 
     def split(self, text: str) -> Offsets:
         return offsets_of(text, self.tokens(text))
@@ -92,8 +93,8 @@ class Tokenizer:
         return bool(_WORDLIKE.search(token)) or _mark_kind(token) in self._marks
 
     @cached_property
-    def _remembered_tokens(self) -> Callable[[str], list[str]]:
-        return functools.lru_cache(REMEMBERED_WORDS)(self._tokens_between_spaces)
+    def _remembered_tokens(self) -> Memo[list[str]]:
+        return Memo(self._tokens_between_spaces)
 
     def _tokens_between_spaces(self, text: str) -> list[str]:
         offsets = [match.span() for match in _pattern(self.joiners, self.alphanumeric).finditer(text)]

@@ -6,19 +6,18 @@ import unicodedata
 import zlib
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
 from slotjax.data.batching import Columns, Ragged
+from slotjax.data.memo import Memo
 from slotjax.records import Example
 
 Sentences = Sequence[Sequence[str]]
 
-# Most words of a text have come before, so the work on this many recent ones is kept.
-REMEMBERED_WORDS = 2**16
 _DIGIT = re.compile(r"\d")
 _RUN = re.compile(r"(.)\1{2,}")
 _PREFIX_LENGTHS = (3, 5)
@@ -72,7 +71,7 @@ class WordFeatures:
         return self.unknown_rows + len(self.words)
 
     def encode(self, sentences: Sentences) -> Columns:
-        ids = np.frombuffer(b"".join(map(self._remembered_ids, _flat(sentences))), np.int32)
+        ids = np.frombuffer(b"".join(map(self._remembered_ids.__getitem__, _flat(sentences))), np.int32)
         ids = ids.reshape(-1, 1 + _AFFIXES * bool(self.affix_rows))
         words = Ragged.of(ids[:, 0], map(len, sentences))
         return {"words": words, "affixes": Ragged(ids[:, 1:], words.starts)} if self.affix_rows else {"words": words}
@@ -91,8 +90,8 @@ class WordFeatures:
         return {word: index for index, word in enumerate(self.words, self.unknown_rows)}
 
     @cached_property
-    def _remembered_ids(self) -> Callable[[str], bytes]:
-        return lru_cache(REMEMBERED_WORDS)(self._packed_ids)
+    def _remembered_ids(self) -> Memo[bytes]:
+        return Memo(self._packed_ids)
 
     def _packed_ids(self, word: str) -> bytes:
         """The word's id and then its affixes', as bytes, which join faster than lists become an array."""

@@ -1,5 +1,6 @@
 """Where an experiment's runs live, and what it takes from those that have finished."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,11 @@ class Finished:
 
 
 def run_folder(row_folder: epath.Path, seeds: Sequence[int]) -> epath.Path:
-    return row_folder / (f"seed-{seeds[0]}" if len(seeds) == 1 else f"seeds-{seeds[0]}-{seeds[-1]}")
+    if len(seeds) == 1:
+        return row_folder / f"seed-{seeds[0]}"
+    # Groups with the same ends and other gaps must not share a folder.
+    gaps = "" if len(seeds) == seeds[-1] - seeds[0] + 1 else f"-{zlib.crc32(repr(list(seeds)).encode()):08x}"
+    return row_folder / f"seeds-{seeds[0]}-{seeds[-1]}{gaps}"
 
 
 def find_finished(row_folder: epath.Path, plan: Plan, seed: int) -> Finished | None:

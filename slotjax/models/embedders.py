@@ -48,10 +48,13 @@ def _mixed(weights: Float[Array, " layer"], layers: Float[Array, "batch word lay
     return functools.reduce(jnp.add, (weights[index] * layers[:, :, index] for index in range(len(weights))))
 
 
-_mixed.defvjp(
-    lambda weights, layers: (_mixed(weights, layers), layers),
-    lambda layers, cotangent: (jnp.einsum("bwld,bwd->bwl", layers, cotangent).sum(axis=(0, 1)), None),
-)
+def _mixed_backward(operands: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+    weights, layers = operands
+    for_layers = (weights[None, None, :, None] * cotangent[:, :, None]).astype(layers.dtype)
+    return jnp.einsum("bwld,bwd->bwl", layers, cotangent).sum(axis=(0, 1)), for_layers
+
+
+_mixed.defvjp(lambda *operands: (_mixed(*operands), operands), _mixed_backward)
 
 
 class EncodedEmbedder(nn.Module):

@@ -73,11 +73,10 @@ class ContextWindow(nn.Module):
     size: int = 3
 
     def linear_stage(self, features: Features, inputs: Arrays, change: bool = False) -> Features:
-        if not hasattr(self.encoder, "linear_stage"):
-            return features
         # A change to a word reaches its neighbours' rows too.
         mask = self._windows(features.mask[..., None]).any(axis=-1) if change else features.mask
-        return linear_stage_of(self.encoder, self._widened(features)._replace(mask=mask), inputs, change)
+        projected = linear_stage_of(self.encoder, self._widened(features)._replace(mask=mask), inputs, change)
+        return projected if isinstance(projected, Projected) else features
 
     def __call__(self, features: Features, inputs: Arrays) -> Features:
         return self.encoder(features if isinstance(features, Projected) else self._widened(features), inputs)

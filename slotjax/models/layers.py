@@ -75,7 +75,7 @@ class Linear(nn.Module):
 
 
 def loop_precision(module: nn.Module, precision: str) -> str:
-    """Outside training a recurrence is not rounded, or a sentence's confidences would depend on its batch."""
+    """Outside training a recurrence stays float32, or a sentence's confidences would depend on its batch."""
     return precision if module.has_rng("sentence") else "float32"
 
 

@@ -9,9 +9,9 @@ from slotjax.errors import SlotjaxError
 from slotjax.files import PathLike, absolute, is_local, write_lines
 from slotjax.report.loading import analyse_runs
 from slotjax.report.page import render
-from slotjax.run_files import CHECKPOINT, CONFIG, EVENTS, GOLD, METRICS, MODEL, PREDICTIONS, RUN
+from slotjax.run_files import ALL, RUN, SEEDS
 
-_RUNS_OWN = {RUN, CONFIG, METRICS, MODEL, CHECKPOINT, EVENTS, PREDICTIONS, GOLD}
+_RUNS_OWN = set(ALL) - {SEEDS}
 
 
 def write_report(
