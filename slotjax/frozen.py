@@ -30,7 +30,7 @@ class FrozenFeatures:
     def encode(self, sentences: Sentences) -> Columns:
         encoded, words = Encoded(self.pieces.encode(sentences), {}), [len(sentence) for sentence in sentences]
         layers = Ragged.of(np.empty((sum(words), self.encoder.layers, self.embedder.width), np.float16), words)
-        for plan in tqdm(list(prediction_plans(encoded.lengths())), "BERT features", leave=False, delay=5):
+        for plan in tqdm(list(prediction_plans(encoded.lengths(), costly=True)), "BERT features", leave=False, delay=5):
             states = np.asarray(self._states(encoded.batch(plan).inputs))
             for row, index in enumerate(plan.sentences):
                 layers.values[layers.starts[index] : layers.starts[index + 1]] = states[row, : words[index]]

@@ -115,7 +115,8 @@ class Predictor:
                 self.params, place(inputs, self._split) if self._split.num_devices > 1 else inputs, extras
             )
 
-        plans, words = list(prediction_plans(encoded.lengths(), self.widths)), encoded.word_counts()
+        plans = list(prediction_plans(encoded.lengths(), self.widths, costly="pieces" in encoded.inputs))
+        words = encoded.word_counts()
         for plan, decoded in zip(plans, _in_queues(start, plans, self._queues), strict=True):
             yield from zip(plan.sentences.tolist(), self._answers(decoded, words[plan.sentences].tolist()), strict=True)
 

@@ -13,6 +13,8 @@ Indices = Int[np.ndarray, " sentence"]
 # Long sentences come in smaller batches, so that one of them does not multiply the memory of a step.
 _MAX_TRAINING_WIDTH = 256
 _PREDICTION_WORDS = 1536
+# A pretrained encoder pays more for padding than for another shape.
+_COSTLY_PREDICTION_WORDS, _COSTLY_WIDTHS = 640, (6, 8, 10, 12, 14, 16, 20)
 # Each shape takes seconds to compile, so it must save this many padded words an epoch, and this share of all.
 _MIN_SAVED_WORDS, _MIN_SAVED_SHARE = 2500, 0.04
 
@@ -141,13 +143,17 @@ def shuffled_batches(encoded: Encoded, batch_size: int = 32, *, epochs: int = 1,
             yield encoded.batch(plan)
 
 
-def prediction_plans(lengths: Int[np.ndarray, " sentence"], widths: Sequence[int] = ()) -> Iterator[Plan]:
+def prediction_plans(
+    lengths: Int[np.ndarray, " sentence"], widths: Sequence[int] = (), costly: bool = False
+) -> Iterator[Plan]:
     """Longest first, in a near one of `widths` or else a fixed ladder: for each width, one row or a full batch."""
+    words = _COSTLY_PREDICTION_WORDS if costly else _PREDICTION_WORDS
+    widths = widths or (_COSTLY_WIDTHS if costly else ())
     order = np.argsort(-lengths, kind="stable")
     while len(order):
         longest = int(lengths[order[0]])
         width = next((width for width in widths if longest <= width <= 4 * round_up(longest)), round_up(longest))
-        rows = 1 if len(lengths) <= 4 else max(1, _PREDICTION_WORDS // width)
+        rows = 1 if len(lengths) <= 4 else max(1, words // width)
         yield Plan(order[:rows], rows, width)
         order = order[rows:]
 

@@ -47,10 +47,10 @@ class Sentence(NamedTuple):
             text, tokens = " ".join(given), list(given)
         else:
             raise SlotjaxError(f"Cannot tag {given!r:.40}. Give a string, or a list of words.")
-        visible = tokenizer.visible(tokens := tokenizer.tokens(text)) if tokens is None else range(len(tokens))
-        if len(tokens) > MAX_WORDS:
-            raise SentenceTooLong(index, len(tokens))
-        return cls(text, tokens, visible)
+        words = tokenizer.tokens(text) if tokens is None else tokens
+        if len(words) > MAX_WORDS:
+            raise SentenceTooLong(index, len(words))
+        return cls(text, words, tokenizer.visible(words) if tokens is None else range(len(words)))
 
     def words(self) -> list[str]:
         return self.tokens if len(self.visible) == len(self.tokens) else [self.tokens[at] for at in self.visible]

@@ -88,7 +88,7 @@ def _sigmoid(values: Array) -> Array:
 @partial(jax.checkpoint, prevent_cse=False)
 def _lstm_update(gates: Float[Array, "... 4h"], cell: Float[Array, "... h"], real: Array) -> tuple[Array, Array]:
     # One tanh for all four gates, since a sigmoid is a scaled one: on slices, XLA's is several times slower.
-    scales = np.repeat(np.float32([0.5, 0.5, 1, 0.5]), cell.shape[-1])[None, None]
+    scales = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), cell.shape[-1])[None, None]
     admit, keep, candidate, emit = jnp.split(jnp.tanh(scales * gates), 4, axis=-1)
     cell = 0.5 * real * ((keep + 1) * cell + (admit + 1) * candidate)
     return 0.5 * (emit + 1) * jnp.tanh(cell), cell
