@@ -21,7 +21,7 @@ def get_config() -> ConfigDict:
     config.model.constrain_training = True
     config.model.intents = True
     config.model.precision = "bfloat16"
-    config.model.dropout = 0.3
+    config.model.dropout = 0.2
 
     config.objective.name = "fgv"
     config.objective.epsilon = 0.7
@@ -30,7 +30,7 @@ def get_config() -> ConfigDict:
     config.train.buckets = 4
     config.train.effort = 0.67
     config.train.optimizer = "muon"
-    config.train.learning_rate = 8e-3
+    config.train.learning_rate = 1.3e-2
     config.train.beta2 = 0.99
     config.train.weight_decay = 0.15
     config.train.transition_speed = 5.0

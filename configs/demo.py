@@ -15,6 +15,5 @@ def get_config() -> ConfigDict:
     config.model.width = 48
     config.model.precision = "float32"
     config.train.buckets = 1
-    config.train.learning_rate = 1e-2
     config.train.epochs = 4
     return config

@@ -20,6 +20,5 @@ def get_config() -> ConfigDict:
 
     config.train.effort = 0.55
     config.train.buckets = 3
-    config.train.learning_rate = 1.2e-2
     config.train.value_swap = 0.4
     return config
