@@ -177,7 +177,7 @@ def test_an_accelerator_trains_the_missing_seeds_together(cli, data, started, mo
     monkeypatch.setattr(running, "has_accelerator", lambda: True)
     assert "--jobs is for a CPU" in cli(*command, "--seeds=0-3", "--jobs=2")[2]
     assert cli(*command, "--seeds=0-3")[0] == cli(*command, "--seeds=0-6", "--together=2")[0] == 0
-    assert started == ["default/seed-1", "default/seeds-0-3", "default/seeds-4-5", "default/seed-6"]
+    assert started == ["default/seed-1", "default/seeds-0-3-748b3b5f", "default/seeds-4-5", "default/seed-6"]
     assert scores()[0]["count"] == 7
 
 
