@@ -1,6 +1,7 @@
 """The one path from text to records, which validation, `evaluate` and `predict` share."""
 
 import contextlib
+import gc
 import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,7 +18,7 @@ from slotjax.data.sentences import DIGITS, Input, Sentence, Tagged
 from slotjax.data.words import Sentences
 from slotjax.devices import AXIS, place, sharding_over, whole_rows
 from slotjax.errors import SlotjaxError
-from slotjax.records import Record
+from slotjax.records import Example, Record
 from slotjax.seam import Arrays, Decoded, Params, decoded_of
 
 # Characters that are tagged together, which bounds the memory that a stream takes.
@@ -65,22 +66,23 @@ class Predictor:
         """Like `predict`, in constant memory."""
         if isinstance(texts, str):
             raise SlotjaxError("Give a list of texts, even for one: predict([text]).")
-        chunk, size = [], 0
-        for index, text in enumerate(texts):
-            chunk.append(Sentence.of(text, self.codec.tokenizer, index))
-            size += len(chunk[-1].text) + 8
+        chunk, size, done = [], 0, 0
+        for text in texts:
+            chunk.append(text.copy() if isinstance(text, list) else text)  # A generator may fill the same list again.
+            size += _characters(text) + 8
             if size >= _CHUNK_CHARACTERS:
-                yield from self.finish(self._prepare(chunk), explain=explain)
-                chunk, size = [], 0
-        yield from self.finish(self._prepare(chunk), explain=explain)
+                yield from self._records(chunk, done, explain)
+                chunk, size, done = [], 0, done + len(chunk)
+        yield from self._records(chunk, done, explain)
 
     def warm_up(self, words: int = 48) -> None:
         """Compiles for single texts and for batches of up to this many words, so that no later call waits."""
-        for length, count in itertools.product(range(1, words + 1), (1, 8)):
+        for length, count in itertools.product(range(2, words + 2, 2), (1, 8)):
             self.predict([["a"] * length] * count)
 
-    def prepare(self, texts: Iterable[Input]) -> Prepared:
-        return self._prepare([Sentence.of(text, self.codec.tokenizer, index) for index, text in enumerate(texts)])
+    def prepare(self, texts: Iterable[Input], first_index: int = 0) -> Prepared:
+        sentences = [Sentence.of(text, self.codec.tokenizer, index) for index, text in enumerate(texts, first_index)]
+        return Prepared(sentences, self.codec.encode_words(_worded(sentences)))
 
     def finish(self, prepared: Prepared, *, explain: bool = False) -> list[Record]:
         sentences, labels = prepared.sentences, self.codec.labels
@@ -95,8 +97,15 @@ class Predictor:
             records[worded[index]] = sentences[worded[index]].record(answer, labels)
         return records
 
-    def _prepare(self, sentences: list[Sentence]) -> Prepared:
-        return Prepared(sentences, self.codec.encode_words(_worded(sentences)))
+    def _records(self, chunk: list[Input], first_index: int, explain: bool) -> list[Record]:
+        """Records hold no cycles, and the searches for some that they would set off take a third of the time."""
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return self.finish(self.prepare(chunk, first_index), explain=explain)
+        finally:
+            if collecting:
+                gc.enable()
 
     def _tag_rewritten(self, sentences: Sentences) -> list[Tagged]:
         answers = dict(self._tag(self.codec.encode_words(sentences), (*_INTENT, "entropy")))
@@ -139,6 +148,10 @@ def _in_queues(start: Callable[[Plan], Decoded], plans: list[Plan], count: int) 
         queues = [stack.enter_context(ThreadPoolExecutor(1)) for _ in range(count)]
         started = [queue.submit(start, plan) for queue, plan in zip(itertools.cycle(queues), plans)]
         return [future.result() for future in started]
+
+
+def _characters(text: Input) -> int:
+    return len(text) if isinstance(text, str) else len(text.text if isinstance(text, Example) else str(text))
 
 
 def _worded(sentences: Iterable[Sentence]) -> Sentences:

@@ -16,7 +16,7 @@ from slotjax.errors import SlotjaxError
 _PCI_DEVICES = Path("/sys/bus/pci/devices")
 _NVIDIA_DEVICE = Path("/dev/nvidiactl")
 # M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_MAX.
-_MALLOC_OPTIONS = {-1: 2**30, -2: 2**28, -4: 0}
+_MALLOC_OPTIONS = {-1: 2**30, -2: 2**26, -4: 0}
 _GOOGLE = "0x1ae0"
 # Google's other PCI devices are network cards and disks. launch.sh reads the next line too.
 _TPU_CHIPS = {"0x0027", "0x0056", "0x005e", "0x0062", "0x0063", "0x006f", "0x0076"}

@@ -11,6 +11,7 @@ import gc
 import itertools
 import json
 import multiprocessing
+import random
 import statistics
 import sys
 import time
@@ -59,7 +60,9 @@ def _bulk(texts: list[str], processes: int) -> dict[str, float]:
     """The first share warms up and the others are timed, so that no cache has met a timed sentence."""
     rates, spans = [], 0
     with _mapper(processes) as mapped:
-        for share in _dealt(texts, _SHARES):
+        # Dealt by length, the first share has the longest text, and all have the same shapes.
+        for share in _dealt(sorted(texts, key=lambda text: -len(text.split())), _SHARES):
+            random.Random(0).shuffle(share)
             seconds, parts = timed(lambda hands: list(mapped(_records, hands)), _dealt(share, processes))
             rates.append(len(share) / seconds)
             spans += sum(len(record["slots"]) for record in itertools.chain(*parts))

@@ -9,6 +9,12 @@ import numpy as np
 import slotjax
 
 
+def load(model: str) -> jobs.Tagger:
+    predictor = slotjax.load(model)
+    predictor.warm_up()
+    return predictor.predict
+
+
 def export(model: str, folder: str) -> None:
     from flax.traverse_util import flatten_dict
 
@@ -21,4 +27,4 @@ def export(model: str, folder: str) -> None:
 
 
 if __name__ == "__main__":
-    jobs.main(lambda model: slotjax.load(model).predict, freeze=False, export=export)
+    jobs.main(load, freeze=False, export=export)

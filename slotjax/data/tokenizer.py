@@ -97,6 +97,8 @@ class Tokenizer:
         return Memo(self._tokens_between_spaces)
 
     def _tokens_between_spaces(self, text: str) -> list[str]:
+        if text.isascii() and text.isalpha() and not self.cuts:
+            return [text]
         offsets = [match.span() for match in _pattern(self.joiners, self.alphanumeric).finditer(text)]
         if self.compounds and len(offsets) > 1:
             offsets = self._join_compounds(text, offsets)

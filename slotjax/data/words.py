@@ -118,6 +118,8 @@ def _hash(text: str) -> int:
 
 
 def _shape(word: str) -> str:
+    if word.isascii() and word.isalpha() and word.islower():
+        return "aa"[: len(word)]
     classes = ("0" if char.isdigit() else "A" if char.isupper() else "a" if char.isalpha() else char for char in word)
     return _RUN.sub(r"\1\1", "".join(classes))
 
