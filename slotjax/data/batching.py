@@ -16,7 +16,7 @@ _PREDICTION_WORDS = 1536
 # A pretrained encoder pays more for padding than for another shape.
 _COSTLY_PREDICTION_WORDS, _COSTLY_WIDTHS = 640, (6, 8, 10, 12, 14, 16, 20)
 # Each shape takes seconds to compile, so it must save this many padded words an epoch, and this share of all.
-_MIN_SAVED_WORDS, _MIN_SAVED_SHARE = 2500, 0.04
+_MIN_SAVED_WORDS, _MIN_SAVED_SHARE = 2500, 0.02
 
 
 class Batch(NamedTuple):

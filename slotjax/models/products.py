@@ -90,7 +90,9 @@ def _over_chunks(update: Callable[[Array, Array], Array], result: Array, chosen:
     size = -(-len(chosen) // _CHUNKS)
     order = jnp.pad(jnp.argsort(~chosen), (0, size * _CHUNKS - len(chosen)), constant_values=len(chosen))
     chunks = order.reshape(_CHUNKS, size)
-    return jax.lax.fori_loop(0, -(-chosen.sum() // size), lambda index, result: update(result, chunks[index]), result)
+    # The first chunk is often the only one, and outside the loop it need not be added to zeros.
+    first = update(result, chunks[0])
+    return jax.lax.fori_loop(1, -(-chosen.sum() // size), lambda index, result: update(result, chunks[index]), first)
 
 
 def _taken(values: Array, rows: Int[Array, " row"]) -> Array:
