@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import slotjax
 from slotjax.config.schema import SETTINGS
 
 ROOT = Path(__file__).parents[1]
@@ -31,3 +32,10 @@ def test_every_setting_is_listed_with_its_base_value():
     assert listed == {
         key: "auto" if setting.base is None else str(setting.base).lower() for key, setting in SETTINGS.items()
     }
+
+
+@pytest.mark.parametrize("results", sorted(ROOT.glob("docs/results/*.results.jsonl")), ids=lambda path: path.name)
+def test_published_tables_follow_from_their_results(results, tmp_path):
+    slotjax.tables_from_results(results, tmp_path)
+    (table,) = tmp_path.glob("*.md")
+    assert table.read_text() == results.with_name(table.name).read_text()
