@@ -19,7 +19,7 @@ from slotjax.data.words import Sentences
 from slotjax.devices import AXIS, place, sharding_over, whole_rows
 from slotjax.errors import SlotjaxError
 from slotjax.records import Example, Record
-from slotjax.seam import Arrays, Decoded, Params, decoded_of
+from slotjax.seam import Arrays, Decoded, Params, decoded_of, rounded_params_of
 
 # Characters that are tagged together, which bounds the memory that a stream takes.
 _CHUNK_CHARACTERS = 400_000
@@ -53,7 +53,8 @@ class Predictor:
 
     def set_params(self, params: Params) -> None:
         """Swaps the parameters without compiling anything again."""
-        self.params = place(params, self._whole)
+        self.params = params
+        self._placed = place(rounded_params_of(self.model, params), self._whole)
 
     def predict(self, texts: Iterable[Input], *, explain: bool = False) -> list[Record]:
         """A record for each text, in order.
@@ -121,7 +122,7 @@ class Predictor:
         def start(plan: Plan) -> Decoded:
             inputs = encoded.batch(plan._replace(rows=whole_rows(plan.rows, self._split.num_devices))).inputs
             return self._decode(
-                self.params, place(inputs, self._split) if self._split.num_devices > 1 else inputs, extras
+                self._placed, place(inputs, self._split) if self._split.num_devices > 1 else inputs, extras
             )
 
         plans = list(prediction_plans(encoded.lengths(), self.widths, costly="pieces" in encoded.inputs))

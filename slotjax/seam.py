@@ -73,6 +73,11 @@ def linear_stage_of(model: Any, features: Features, inputs: Arrays, change: bool
     return features
 
 
+def rounded_params_of(model: Any, params: Params) -> Params:
+    """For prediction. A method `rounded_params` may round weights once, which each call would round anyway."""
+    return model.rounded_params(params) if hasattr(model, "rounded_params") else params
+
+
 def losses_of(model: Seam, features: Features, inputs: Arrays, targets: Arrays) -> Losses:
     return model.score(model.encode(features, inputs), inputs, targets)
 

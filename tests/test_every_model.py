@@ -11,7 +11,7 @@ from helpers import SMALL, TINY, assert_close, batch_of, shaken
 
 import slotjax
 from slotjax.config import changed
-from slotjax.seam import decoded_of
+from slotjax.seam import decoded_of, rounded_params_of
 
 DECODER = {"model.encoder": "bigru", "model.head": "decoder", "decoder.generate": True, "decoder.binary": True}
 MODELS = {
@@ -107,3 +107,16 @@ def test_step_and_prediction_lower_for_accelerators(built):
         "tpu",
         "cuda",
     )
+
+
+@pytest.mark.parametrize("bert", [False, True])
+def test_rounding_weights_once_changes_no_prediction(bert, tiny_bert):
+    settings = TINY | {"model.precision": "bfloat16", "model.head": "softmax"}
+    settings |= {"bert.name": str(tiny_bert), "bert.frozen": False} if bert else {}
+    recipe = slotjax.build_recipe(changed(slotjax.base_config(), settings), SMALL)
+    batch = batch_of(range(2), width=48, codec=recipe.codec)
+    params = shaken(slotjax.init_params(recipe.model, batch))
+    rounded = rounded_params_of(recipe.model, params)
+    assert any(leaf.dtype == "bfloat16" for leaf in jax.tree.leaves(rounded))
+    decode = jax.jit(lambda params: recipe.model.apply({"params": params}, batch.inputs, method=decoded_of))
+    assert_close(decode(rounded), decode(params), 1e-6)

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from slotjax.models.layers import Dropout, Linear, Table
-from slotjax.seam import Arrays, Features
+from slotjax.models.layers import Dropout, Linear, Table, rounded_kernels
+from slotjax.seam import Arrays, Features, Params
 
 Hidden = Float[Array, "batch piece width"]
 
@@ -69,6 +69,10 @@ class BertEncoder(nn.Module):
 
     def __call__(self, features: Features, inputs: Arrays) -> Features:
         return Features.of_words(self.word_states(features, inputs, every_layer=False)[:, :, 0], inputs["mask"])
+
+    @nn.nowrap
+    def rounded_params(self, params: Params) -> Params:
+        return {**params, "stack": rounded_kernels(params["stack"], self.precision)}
 
     @nn.compact
     def word_states(

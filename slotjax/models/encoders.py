@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from slotjax.models import recurrence
-from slotjax.models.layers import Dropout, Linear, loop_precision
-from slotjax.seam import Arrays, Features, Projected, linear_stage_of
+from slotjax.models.layers import Dropout, Linear, loop_precision, rounded_kernels
+from slotjax.seam import Arrays, Features, Params, Projected, linear_stage_of
 
 GateInputs = Float[Array, "batch word 2 gates"]
 
@@ -34,6 +34,10 @@ class _Bidirectional(nn.Module):
         """One projection for all words and both directions."""
         projected = self.input(self.input_dropout(features.values, inputs), features.mask if change else None)
         return Projected(projected, features.mask, features.word)
+
+    @nn.nowrap
+    def rounded_params(self, params: Params) -> Params:
+        return {**params, "input": rounded_kernels(params["input"], self.precision)}
 
     def __call__(self, features: Features, inputs: Arrays) -> Features:
         values, mask, word = features if isinstance(features, Projected) else self.linear_stage(features, inputs)

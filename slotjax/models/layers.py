@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from slotjax.models.products import product, product_of_rows
-from slotjax.seam import TABLE, Arrays, Features
+from slotjax.seam import TABLE, Arrays, Features, Params
 
 
 class Table(nn.Module):
@@ -72,6 +72,15 @@ class Linear(nn.Module):
         else:
             outputs = product_of_rows(rows, kernel, changed.reshape(-1), self.precision)
         return outputs.reshape(*values.shape[:-1], self.width)
+
+
+def rounded_kernels(params: Params, precision: str) -> Params:
+    """Of `Linear` layers with this precision."""
+    if precision == "float32":
+        return params
+    return jax.tree.map_with_path(
+        lambda path, leaf: leaf.astype(precision) if path[-1].key == "kernel" else leaf, params
+    )
 
 
 def loop_precision(module: nn.Module, precision: str) -> str:

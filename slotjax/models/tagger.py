@@ -3,7 +3,7 @@
 import flax.linen as nn
 
 from slotjax.models.heads import IntentHead
-from slotjax.seam import Arrays, Decoded, Features, Losses, linear_stage_of
+from slotjax.seam import Arrays, Decoded, Features, Losses, Params, linear_stage_of, rounded_params_of
 
 
 class Tagger(nn.Module):
@@ -19,6 +19,12 @@ class Tagger(nn.Module):
 
     def linear_stage(self, features: Features, inputs: Arrays, change: bool = False) -> Features:
         return linear_stage_of(self.encoder, features, inputs, change)
+
+    @nn.nowrap
+    def rounded_params(self, params: Params) -> Params:
+        return {
+            name: rounded_params_of(self.encoder, part) if name == "encoder" else part for name, part in params.items()
+        }
 
     def encode(self, features: Features, inputs: Arrays) -> Features:
         return self.encoder(features, inputs)
