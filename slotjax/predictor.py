@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+import flax.core
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from slotjax.data.batching import Encoded, Plan, prediction_plans
@@ -53,8 +55,12 @@ class Predictor:
 
     def set_params(self, params: Params) -> None:
         """Swaps the parameters without compiling anything again."""
-        self.params = params
+        params = flax.core.unfreeze(params)
         self._placed = place(rounded_params_of(self.model, params), self._whole)
+        # Only the weights that were rounded are held twice.
+        self.params = jax.tree.map(
+            lambda exact, used: used if used.dtype == jnp.result_type(exact) else exact, params, self._placed
+        )
 
     def predict(self, texts: Iterable[Input], *, explain: bool = False) -> list[Record]:
         """A record for each text, in order.
