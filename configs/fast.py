@@ -2,7 +2,7 @@
 
     slotjax train --config=fast --data=my_data --workdir=run
 
-docs/speed.md has its time, and docs/results.md its scores.
+docs/speed.md has its time and its score.
 """
 
 from ml_collections import ConfigDict
