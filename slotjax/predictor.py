@@ -53,12 +53,17 @@ class Predictor:
         self._tag_names = np.array(codec.labels.tags, object)
         self.set_params(params)
 
+    @property
+    def params(self) -> Params:
+        """As they are saved. Change them with `set_params`."""
+        return self._exact
+
     def set_params(self, params: Params) -> None:
         """Swaps the parameters without compiling anything again."""
         params = flax.core.unfreeze(params)
         self._placed = place(rounded_params_of(self.model, params), self._whole)
         # Only the weights that were rounded are held twice.
-        self.params = jax.tree.map(
+        self._exact = jax.tree.map(
             lambda exact, used: used if used.dtype == jnp.result_type(exact) else exact, params, self._placed
         )
 

@@ -82,8 +82,9 @@ def test_training_stops_when_the_score_stands_still(tmp_path):
 
 
 def test_calibration_softens_an_overconfident_model_and_changes_no_tag():
-    predictor = slotjax.Predictor(tagger(), shaken(slotjax.init_params(tagger(), batch_of([0])), 5.0), CODEC)
-    predictor.params["head"]["sharpness"] = np.float32(1)
+    params = shaken(slotjax.init_params(tagger(), batch_of([0])), 5.0)
+    params["head"]["sharpness"] = np.float32(1)
+    predictor = slotjax.Predictor(tagger(), params, CODEC)
     before = predictor.predict(SMALL.valid)
     calibrate(predictor, predictor.prepare(SMALL.valid), SMALL.valid)
     after = predictor.predict(SMALL.valid)
