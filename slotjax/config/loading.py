@@ -5,7 +5,6 @@ import inspect
 import os
 import re
 import runpy
-import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,7 +12,7 @@ from typing import Any, TypeVar
 from ml_collections import ConfigDict
 
 from slotjax.config.schema import check_value, setting_of, validate
-from slotjax.errors import SlotjaxError, suggest
+from slotjax.errors import SlotjaxError, suggest, users_code
 
 T = TypeVar("T")
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
@@ -54,16 +53,13 @@ def _find(name: str) -> Path:
 
 
 def _run(path: Path, variant: str) -> ConfigDict:
-    try:
+    with users_code(str(path)):
         get_config = runpy.run_path(str(path)).get("get_config")
         if get_config is None:
             raise SlotjaxError("define get_config(), which returns a changed slotjax.config.base_config().")
         if variant and not inspect.signature(get_config).parameters:
             raise SlotjaxError(f"this config has no variants. Leave out :{variant}.")
         config = get_config(variant) if variant else get_config()
-    except Exception as error:  # The file is the user's own code.
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-        raise SlotjaxError(f"{path}{f':{lines[-1]}' if lines else ''}: {' '.join(str(error).split())}") from error
     if not isinstance(config, ConfigDict):
         raise SlotjaxError(f"{path}: get_config() must return a changed slotjax.config.base_config().")
     return config

@@ -2,9 +2,8 @@
 
 import os
 import runpy
-import traceback
 
-from slotjax.errors import SlotjaxError
+from slotjax.errors import SlotjaxError, users_code
 from slotjax.experiments.definition import Experiment
 
 
@@ -23,11 +22,8 @@ def load_experiment(name: str) -> Experiment:
                 "For a config, use --config."
             )
         return shipped[name]
-    try:
+    with users_code(name):
         experiment = runpy.run_path(name).get("get_experiment", lambda: None)()
-    except Exception as error:  # The file is the user's own code.
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == name]
-        raise SlotjaxError(f"{name}{f':{lines[-1]}' if lines else ''}: {' '.join(str(error).split())}") from error
     if not isinstance(experiment, Experiment):
         raise SlotjaxError(
             f"{name}: define get_experiment(), which returns an Experiment. Or give it as --config or --results."
