@@ -19,6 +19,7 @@ def get_config() -> ConfigDict:
     config.words.dropout = 0.25
     config.model.width = 128
     config.model.constrain_training = True
+    config.model.margin = 2.0
     config.model.intents = True
     config.model.precision = "bfloat16"
     config.model.dropout = 0.2
@@ -35,5 +36,6 @@ def get_config() -> ConfigDict:
     config.train.weight_decay = 0.15
     config.train.transition_speed = 5.0
     config.train.schedule = "cosine"
-    config.train.value_swap = 0.3
+    config.train.value_swap = 0.4
+    config.train.span_floor = 0.4
     return config

@@ -20,5 +20,4 @@ def get_config() -> ConfigDict:
 
     config.train.effort = 0.55
     config.train.buckets = 3
-    config.train.value_swap = 0.4
     return config

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,30 +20,44 @@ from slotjax.seam import Arrays, Params
 
 @dataclass(frozen=True)
 class FrozenFeatures:
-    """Gives "layers": every layer's vector for each word, in float16, for `LayerMix`."""
+    """Gives "layers": the layers' vectors for each word, in float16, for `LayerMix`."""
 
     pieces: PieceFeatures
     embedder: PieceEmbedder
     encoder: BertEncoder
     weights: Params = field(repr=False, compare=False)
     checksum: int
+    # Above 0, neighbouring layers are averaged into at most this many groups, which saves memory and time.
+    groups: int = 0
 
     def encode(self, sentences: Sentences) -> Columns:
+        return {"layers": self.states(sentences)}
+
+    def states(self, sentences: Sentences) -> Ragged:
         encoded, words = Encoded(self.pieces.encode(sentences), {}), [len(sentence) for sentence in sentences]
-        layers = Ragged.of(np.empty((sum(words), self.encoder.layers, self.embedder.width), np.float16), words)
-        for plan in tqdm(list(prediction_plans(encoded.lengths(), costly=True)), "BERT features", leave=False, delay=5):
+        layers = Ragged.of(np.empty((sum(words), self._kept, self.embedder.width), np.float16), words)
+        plans = list(prediction_plans(encoded.lengths(), costly=True))
+        for plan in tqdm(plans, "BERT features", leave=False, delay=5, disable=None):
             states = np.asarray(self._states(encoded.batch(plan).inputs))
             for row, index in enumerate(plan.sentences):
                 layers.values[layers.starts[index] : layers.starts[index + 1]] = states[row, : words[index]]
-        return {"layers": layers}
+        return layers
+
+    @property
+    def _kept(self) -> int:
+        return min(self.groups or self.encoder.layers, self.encoder.layers)
 
     @cached_property
     def _states(self) -> Callable[[Arrays], Float[Array, "batch word layer width"]]:
         @jax.jit
         def states(weights: Params, inputs: Arrays) -> Array:
             features = self.embedder.apply({"params": weights["embedder"]}, inputs)
-            every = self.encoder.apply({"params": weights["encoder"]}, features, inputs, True, method="word_states")
-            return jnp.asarray(every, jnp.float16)
+            every: Any = self.encoder.apply(
+                {"params": weights["encoder"]}, features, inputs, True, method="word_states"
+            )
+            if self.groups:
+                every = jnp.stack([group.mean(axis=2) for group in jnp.array_split(every, self._kept, axis=2)], axis=2)
+            return every.astype(jnp.float16)
 
-        on_device = jax.device_put(self.weights)
+        on_device = jax.device_put({**self.weights, "encoder": self.encoder.rounded_params(self.weights["encoder"])})
         return lambda inputs: states(on_device, inputs)

@@ -44,6 +44,8 @@ class Predictor:
     def __init__(self, model: nn.Module, params: Params, codec: Codec, devices: Sequence[jax.Device] = ()) -> None:
         self.model = model
         self.codec = codec
+        # Spans with a lower confidence are left out.
+        self.min_confidence = 0.0
         # Padded lengths to use in the place of the standard ones up to the last, where fewer shapes pay.
         self.widths: Sequence[int] = ()
         devices = devices or jax.local_devices()
@@ -106,7 +108,7 @@ class Predictor:
         records: list[Any] = [None if each.visible else each.record(Tagged([], [], {}), labels) for each in sentences]
         worded = [index for index, record in enumerate(records) if record is None]
         for index, answer in answers:
-            records[worded[index]] = sentences[worded[index]].record(answer, labels)
+            records[worded[index]] = sentences[worded[index]].record(answer, labels, self.min_confidence)
         return records
 
     def _records(self, chunk: list[Input], first_index: int, explain: bool) -> list[Record]:

@@ -29,8 +29,9 @@ class Bert(NamedTuple):
     # Under "embedder" and "encoder", as in a `Tagger`.
     params: Params
 
-    def frozen(self) -> FrozenFeatures:
-        return FrozenFeatures(self.features, self.embedder, self.encoder, self.params, store.checksum(self.params))
+    def frozen(self, groups: int = 0) -> FrozenFeatures:
+        checksum = store.checksum(self.params)
+        return FrozenFeatures(self.features, self.embedder, self.encoder, self.params, checksum, groups)
 
 
 def load_bert(name: str, *, dropout: float = 0.0, precision: str = "float32") -> Bert:

@@ -11,7 +11,7 @@ import numpy as np
 import optax
 
 from slotjax.data.batching import Batch, Plan, choose_widths, in_shuffled_runs, training_plans
-from slotjax.data.codec import Codec
+from slotjax.data.codec import Codec, part_of
 from slotjax.data.words import WordFeatures
 from slotjax.devices import AXIS, pmapped
 from slotjax.epochs import Call, Epoch, batches_of
@@ -37,6 +37,8 @@ class Recipe:
     # The validation score that chooses the model, and the epochs without a better one before training stops.
     select: str = "f1"
     patience: int | None = None
+    # The saved model leaves out spans whose confidence is below this share of its validation F1.
+    span_floor: float = 0.0
     sparse_rows: bool = True
     average: bool = False
     word_dropout: float = 0.0
@@ -45,6 +47,8 @@ class Recipe:
     augment: Callable[[Sequence[Example], np.random.Generator], Sequence[Example]] | None = None
     # From fresh parameters and the seed to the first ones: pretrained ones, for instance.
     initialize: Callable[[Params, int], Params] = field(default=lambda params, seed: params)
+    # Of whatever it was made from besides the corpus. An unfinished run goes on only with the same.
+    material_checksum: str = ""
 
     def settings(self) -> dict[str, Any]:
         """What can be compared of two recipes. An optimizer is a pair of functions, which cannot."""
@@ -102,7 +106,7 @@ class Training:
             encoded, rng = self._encoded, np.random.default_rng([seed, number])
             if recipe.augment is not None:
                 encoded = recipe.codec.encode(recipe.augment(self._examples, rng))
-            if recipe.word_dropout and isinstance(features := recipe.codec.features, WordFeatures):
+            if recipe.word_dropout and (features := part_of(recipe.codec.features, WordFeatures)):
                 encoded = encoded._replace(inputs=features.drop_words(encoded.inputs, recipe.word_dropout, rng))
             plans = training_plans(encoded.lengths(), recipe.batch_size, self._widths, rng)
             # The seed decides who shares a batch, but not the order of the shapes, so that seeds can keep in step.

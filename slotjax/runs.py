@@ -76,9 +76,13 @@ class Judge:
         """Calibrates the best model, scores it as users will load it, and writes metrics.json."""
         predictor, results = self._predictor, {}
         predictor.set_params(saving.saved_params(folder))
+        predictor.min_confidence = 0.0
         # Iterative delexicalization chooses by its confidences, so there they would change the tags.
         if predictor.codec.delexicalizer is None:
             calibrate(predictor, self._valid, self._corpus.valid)
+            # A span raises the expected F1 only if its probability is above half of that F1.
+            f1 = history[self._best_epoch(history) - 1]["valid"]["f1"] or 0
+            predictor.min_confidence = round(self._recipe.span_floor * f1 / 100, 2)
             saving.save(folder, predictor, self._seen_values)
         for split, examples in self._corpus.splits().items():
             if split != "train":

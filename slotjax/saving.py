@@ -9,19 +9,19 @@ import jax
 from etils import epath
 
 from slotjax import store
-from slotjax.data.codec import Codec
+from slotjax.data.codec import Codec, JoinedFeatures, part_of
 from slotjax.data.delexicalizer import Delexicalizer
 from slotjax.data.labels import Labels
 from slotjax.data.pieces import PieceFeatures
 from slotjax.data.tokenizer import Tokenizer
-from slotjax.data.words import WordFeatures
+from slotjax.data.words import KnownWords, WordFeatures
 from slotjax.devices import on_any_host
 from slotjax.errors import SlotjaxError
 from slotjax.files import PathLike, absolute
 from slotjax.frozen import FrozenFeatures
 from slotjax.models.bert import BertEncoder, PieceEmbedder
 from slotjax.models.decoder import DecoderHead
-from slotjax.models.embedders import EncodedEmbedder, LayerMix, WordEmbedder
+from slotjax.models.embedders import EncodedEmbedder, FixedVectors, JoinedEmbedder, LayerMix, Narrowed, WordEmbedder
 from slotjax.models.encoders import BiGRU, BiLSTM, ContextWindow
 from slotjax.models.heads import CrfHead, IntentHead, SoftmaxHead
 from slotjax.models.tagger import Tagger
@@ -31,8 +31,8 @@ from slotjax.seam import Params
 
 _FROZEN_FOLDER = "frozen"
 _BUILT_IN: tuple[type, ...] = (
-    *(Codec, Tokenizer, Labels, Delexicalizer, WordFeatures, PieceFeatures, FrozenFeatures),
-    *(Tagger, WordEmbedder, PieceEmbedder, LayerMix, EncodedEmbedder),
+    *(Codec, Tokenizer, Labels, Delexicalizer, WordFeatures, KnownWords, PieceFeatures, FrozenFeatures, JoinedFeatures),
+    *(Tagger, WordEmbedder, PieceEmbedder, LayerMix, Narrowed, FixedVectors, JoinedEmbedder, EncodedEmbedder),
     *(BiLSTM, BiGRU, ContextWindow, BertEncoder),
     *(SoftmaxHead, CrfHead, DecoderHead, IntentHead),
 )
@@ -40,13 +40,14 @@ _BUILT_IN: tuple[type, ...] = (
 
 def save(directory: PathLike, predictor: Predictor, seen_values: Collection[int] | None = None) -> None:
     """Writes `directory/model`, in place of any model there. `seen_values` are from `metrics.value_hashes`."""
-    folder, features = absolute(directory) / MODEL, predictor.codec.features
+    folder, features = absolute(directory) / MODEL, part_of(predictor.codec.features, FrozenFeatures)
     contents = {
         "model": _describe(predictor.model),
         "codec": _describe(predictor.codec),
+        "min_confidence": predictor.min_confidence,
         "seen_values": None if seen_values is None else sorted(seen_values),
     }
-    if isinstance(features, FrozenFeatures):
+    if features is not None:
         frozen = _frozen_folder(folder, features.checksum)
         if on_any_host(not store.exists(frozen))[0]:
             store.write(frozen, {}, features.weights)
@@ -58,9 +59,10 @@ def load(directory: PathLike, modules: Iterable[type] = (), devices: Sequence[ja
     folder = _model_folder(directory)
     manifest, params = store.read(folder)
     classes = {cls.__name__: cls for cls in (*_BUILT_IN, *modules)}
-    return Predictor(
-        _rebuild(manifest["model"], classes, folder), params, _rebuild(manifest["codec"], classes, folder), devices
-    )
+    model, codec = (_rebuild(manifest[part], classes, folder) for part in ("model", "codec"))
+    predictor = Predictor(model, params, codec, devices)
+    predictor.min_confidence = manifest.get("min_confidence", 0.0)
+    return predictor
 
 
 def saved_params(directory: PathLike) -> Params:

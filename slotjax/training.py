@@ -58,6 +58,8 @@ def train(
             f"Try --config.train.batch_size={whole_rows(recipe.batch_size, jax.device_count())}."
         )
     root, config = absolute(directory), config or recipe.settings()
+    if recipe.material_checksum:
+        config = {**config, "material_checksum": recipe.material_checksum}
     folders = {seed: root / run_files.SEEDS / str(seed) for seed in seeds} or {recipe.seed: root}
     data = workdir.checksums(corpus)
     with workdir.claim(root, {**config, "seeds": list(seeds)} if seeds else config, data, overwrite):

@@ -14,7 +14,8 @@ NAMES = FILES + [f"{file}:{variant}" for file in FILES for variant in VARIANTS.g
 
 
 def recipe_of(name, tiny_bert):
-    config = slotjax.load_config(name, TINY | ({"bert.name": str(tiny_bert)} if "bert" in name else {}))
+    config = slotjax.load_config(name, TINY)
+    config.bert.name = config.bert.name and str(tiny_bert)
     return slotjax.build_recipe(config, SMALL)
 
 
@@ -23,7 +24,7 @@ def test_each_variant_is_another_recipe(tiny_bert):
     described = {(repr(r.model), r.objective, repr(r.codec.delexicalizer), r.codec.features.__class__) for r in recipes}
     # The two datasets' plain BERT rows differ only in their data.
     assert len(described) == len(recipes) - 3
-    assert all(recipe_of(name, tiny_bert).epochs == 1 for name in FILES)
+    assert all(recipe_of(name, tiny_bert).epochs == 1 for name in FILES if name != "distilled")
 
 
 @pytest.mark.parametrize("name", ["snips_baselines:iterative_delex", "atis_delex", "snips_bert:softmax"])

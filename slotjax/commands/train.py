@@ -23,8 +23,13 @@ log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace) -> None:
-    config = load_config(arguments.config, arguments.overrides)
-    config.data.name = arguments.data or config.data.name
+    named = {
+        "data.name": arguments.data,
+        "data.value_lists": tuple(arguments.values or ()),
+        "data.unlabelled": arguments.unlabelled,
+        "distill.teacher": arguments.teacher,
+    }
+    config = load_config(arguments.config, arguments.overrides | {key: value for key, value in named.items() if value})
     if not config.data.name:
         raise SlotjaxError("Give your data with --data=PATH, or a config that names some, such as --config=snips_adv.")
     start_runtime(arguments)

@@ -24,6 +24,9 @@ def build_optimizer(train: ConfigDict, steps: int) -> optax.GradientTransformati
         axes = optax.contrib.MuonDimensionNumbers(reduction_axis=-2, output_axis=-1)
         rule = optax.contrib.muon(
             rate,
+            # Each round is a twelfth of a small batch's step. This start needs fewer than the usual five.
+            preconditioning="schatten",
+            ns_steps=3,
             beta=0.9,
             nesterov=False,
             weight_decay=train.weight_decay,

@@ -40,12 +40,18 @@ def _text(base: str) -> Setting:
     return Setting(base, str, lambda _: True, "text")
 
 
+def _texts(base: tuple[str, ...] | None, expected: str) -> Setting:
+    return Setting(base, tuple, lambda texts: all(isinstance(text, str) for text in texts), expected)
+
+
 # docs/configs.md explains each. A setting whose base is None is chosen from the data unless it is given.
 SETTINGS = {
     "seed": _number(0, 0, 2**31 - 1),
     "data.name": _text(""),
-    "data.open_slots": Setting(None, tuple, lambda names: all(isinstance(n, str) for n in names), "slot names"),
+    "data.open_slots": _texts(None, "slot names"),
     "data.valid_share": _number(0.1, 0.001, 0.5),
+    "data.value_lists": _texts((), "files or folders"),
+    "data.unlabelled": _text(""),
     "words.width": _number(128, 1, 2**14),
     "words.affix_width": _number(0, 0, 2**14),
     "words.init_std": _number(0.0, 0),
@@ -53,13 +59,20 @@ SETTINGS = {
     "words.fold_digits": _flag(False),
     "words.unknown_rows": _number(1, 1, 2**20),
     "words.dropout": _number(0.0, 0),
+    "words.pretrained_norm": _number(4.0, 0, above=True),
     "bert.name": _text(""),
     "bert.frozen": _flag(True),
+    "bert.groups": _number(0, 0),
+    "bert.width": _number(0, 0, 2**14),
+    "bert.words": _flag(False),
+    "distill.teacher": _text(""),
+    "distill.vector_width": _number(0, 0, 2**14),
     "model.encoder": _choice("bilstm", "bigru"),
     "model.width": _number(128, 1, 2**13),
     "model.window": Setting(1, int, lambda size: 0 < size < 100 and size % 2 == 1, "an odd number from 1 to 99"),
     "model.head": _choice("crf", "softmax", "decoder"),
     "model.constrain_training": _flag(False),
+    "model.margin": _number(0.0, 0, 20),
     "model.intents": _flag(False),
     "model.dropout": _number(0.0, 0, 0.95),
     "model.init_std": _number(0.0, 0),
@@ -96,7 +109,9 @@ SETTINGS = {
     "train.average": _flag(False),
     "train.sparse_rows": _flag(True),
     "train.value_swap": _number(0.0, 0, 1),
+    "train.copies": _number(0, 0, 100),
     "train.select": _choice("f1", "f1_ov"),
+    "train.span_floor": _number(0.0, 0, 1),
     "train.patience": _number(0, 0),
 }
 
@@ -155,13 +170,22 @@ def _conflicts(config: ConfigDict) -> list[tuple[bool, str]]:
             config.model.constrain_training and config.model.head != "crf",
             "model.constrain_training needs model.head=crf. For another head, set it to false.",
         ),
+        (config.model.margin > 0 and config.model.head != "crf", "model.margin needs model.head=crf. Or set it to 0."),
         (
             fine_tuned and (config.model.window > 1 or config.objective.space == "encoder"),
             "A fine-tuned BERT needs model.window=1 and objective.space=embedding. Or use bert.frozen=true.",
         ),
         (
             bool(bert.name) and bert.frozen and config.train.value_swap > 0,
-            "A frozen BERT reads each sentence once. Use train.value_swap=0, or bert.frozen=false.",
+            "A frozen BERT reads each sentence once. Use train.value_swap=0 and train.copies, or bert.frozen=false.",
+        ),
+        (
+            bool(config.data.value_lists) and not (config.train.value_swap or config.train.copies),
+            "Lists of values feed the value swapping. Set train.value_swap or train.copies above 0.",
+        ),
+        (
+            bool(config.data.unlabelled) and not config.distill.teacher,
+            "Unlabelled text needs a teacher to label it. Give a trained model's workdir with --teacher=DIR.",
         ),
         (
             bool(bert.name) and config.delex.method != "none",

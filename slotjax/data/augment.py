@@ -1,7 +1,7 @@
 """Training sentences with their slot values replaced."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -33,15 +33,23 @@ def replace_values(example: Example, replacement: Callable[[str], Value | None])
 
 
 class ValueSwap:
-    """Replaces a share of the slot values with other training values of the same slot."""
+    """Replaces a share of the slot values with other values of the same slot.
 
-    def __init__(self, examples: Sequence[Example], rate: float) -> None:
-        self._values = values_by_slot(examples)
+    They are the training values, or half of the time those that `listed` has for the slot.
+    """
+
+    def __init__(
+        self, examples: Sequence[Example], rate: float, listed: Mapping[str, Sequence[Value]] | None = None
+    ) -> None:
+        self._pools = {slot: (own, (listed or {}).get(slot) or own) for slot, own in values_by_slot(examples).items()}
         self._rate = rate
 
     def __call__(self, examples: Sequence[Example], rng: np.random.Generator) -> list[Example]:
         def draw(slot: str) -> Value | None:
-            chance, values = rng.random() / self._rate, self._values[slot]
-            return values[int(chance * len(values))] if chance < 1 else None
+            if (chance := rng.random() / self._rate) >= 1:
+                return None
+            own, listed = self._pools[slot]
+            values = own if listed is own or rng.random() < 0.5 else listed
+            return values[int(chance * len(values))]
 
         return [replace_values(example, draw) for example in examples]

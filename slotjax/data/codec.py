@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -13,9 +13,29 @@ from slotjax.data.tokenizer import Tokenizer
 from slotjax.data.words import Sentences, WordFeatures
 from slotjax.records import Example
 
+T = TypeVar("T")
+
 
 class InputFeatures(Protocol):
     def encode(self, sentences: Sentences) -> Columns: ...
+
+
+@dataclass(frozen=True)
+class JoinedFeatures:
+    """The inputs of both parts, for a `JoinedEmbedder`."""
+
+    first: InputFeatures
+    second: InputFeatures
+
+    def encode(self, sentences: Sentences) -> Columns:
+        return self.first.encode(sentences) | self.second.encode(sentences)
+
+
+def part_of(features: InputFeatures, kind: type[T]) -> T | None:
+    """The features of this class, alone or joined with others."""
+    if isinstance(features, JoinedFeatures):
+        return part_of(features.first, kind) or part_of(features.second, kind)
+    return features if isinstance(features, kind) else None
 
 
 @dataclass(frozen=True)

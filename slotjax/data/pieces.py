@@ -40,6 +40,13 @@ class PieceFeatures:
             "first_piece": Ragged.of(np.array(first_piece, np.int32), map(len, sentences)),
         }
 
+    def whole_words(self) -> list[str]:
+        """The words that are one piece, in the vocabulary's order."""
+        ids = range(self._tokenizer.get_vocab_size())
+        words = [word.strip() for word in self._tokenizer.decode_batch([[piece] for piece in ids])]
+        encodings = self._tokenizer.encode_batch(words, add_special_tokens=False)
+        return [word for piece, word, found in zip(ids, words, encodings, strict=True) if word and found.ids == [piece]]
+
     @cached_property
     def _tokenizer(self) -> Any:
         import tokenizers  # Only pretrained models need it.

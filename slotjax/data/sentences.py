@@ -55,11 +55,14 @@ class Sentence(NamedTuple):
     def words(self) -> list[str]:
         return self.tokens if len(self.visible) == len(self.tokens) else [self.tokens[at] for at in self.visible]
 
-    def record(self, answer: Tagged, labels: Labels) -> Record:
+    def record(self, answer: Tagged, labels: Labels, min_confidence: float = 0.0) -> Record:
         (text, tokens, visible), (tags, confidence, extras) = self, answer
         offsets, spans, slots = offsets_of(text, tokens), [], list[Slot]()
         as_tagged = len(tags) == len(tokens)
         for first, last, slot in spans_of(tags):
+            if confidence[last - 1] < min_confidence:
+                as_tagged = False
+                continue
             spans.append((visible[first], visible[last - 1] + 1, slot))
             as_tagged = as_tagged and tags[first][0] == "B"
             start, end = offsets[visible[first]][0], offsets[visible[last - 1]][1]

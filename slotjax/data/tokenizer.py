@@ -14,7 +14,7 @@ import regex
 from slotjax.data.memo import Memo
 from slotjax.data.words import normal_form
 from slotjax.records import Example, Offsets, offsets_of
-from slotjax.tags import Span, tags_of
+from slotjax.tags import Span, spans_of, tags_of
 
 # Scripts written without spaces are read one character at a time.
 _SPACELESS = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}ー]"
@@ -88,6 +88,16 @@ class Tokenizer:
         if self.marks is None or "".join(tokens).isalnum():
             return range(len(tokens))
         return [position for position, token in enumerate(tokens) if token.isalnum() or self._is_visible(token)]
+
+    def as_seen(self, example: Example) -> Example | None:
+        """Without the tokens that the model would not see in raw text. None if that leaves no word."""
+        visible = self.visible(example.tokens)
+        spans = (
+            (bisect.bisect_left(visible, start), bisect.bisect_left(visible, end), slot)
+            for start, end, slot in spans_of(example.tags)
+        )
+        tags = tags_of((span for span in spans if span[0] < span[1]), len(visible))
+        return Example.from_words([example.tokens[at] for at in visible], tags, example.intent) if visible else None
 
     def _is_visible(self, token: str) -> bool:
         return bool(_WORDLIKE.search(token)) or _mark_kind(token) in self._marks

@@ -55,9 +55,11 @@ class WordFeatures:
         fold_digits: bool = False,
         unknown_rows: int = 1,
         affix_rows: int = 0,
+        more_words: Iterable[str] = (),
     ) -> "WordFeatures":
+        """`more_words` count as if they stood in the examples."""
         counts: Counter[str] = Counter()
-        for word, count in Counter(_flat(example.tokens for example in examples)).items():
+        for word, count in Counter(_flat([*(example.tokens for example in examples), more_words])).items():
             counts[normal_form(word, fold_digits)] += count
         kept = {word: count for word, count in counts.most_common() if count >= min_count}
         mixed_case = sum(example.text not in (example.text.lower(), example.text.upper()) for example in examples)
@@ -99,8 +101,7 @@ class WordFeatures:
         return array("i", [self._id(form), *(self._affix_ids(word, form) if self.affix_rows else ())]).tobytes()
 
     def _id(self, form: str) -> int:
-        known = self._ids.get(form) or (not form.isascii() and self._ids.get(_without_accents(form)))
-        return known or _hash(form) % self.unknown_rows
+        return _looked_up(form, self._ids) or _hash(form) % self.unknown_rows
 
     def _affix_ids(self, word: str, form: str) -> list[int]:
         keys = [f"<{length}{form[:length]}" for length in _PREFIX_LENGTHS]
@@ -109,7 +110,27 @@ class WordFeatures:
         return [_hash(key) % self.affix_rows for key in keys]
 
 
-def _flat(sentences: Iterable[Sequence[str]]) -> Iterable[str]:
+@dataclass(frozen=True)
+class KnownWords:
+    """Gives the input "known": a word's place in `words` counted from 1, or 0."""
+
+    words: Sequence[str]
+
+    def encode(self, sentences: Sentences) -> Columns:
+        ids = np.fromiter(map(self._remembered_ids.__getitem__, _flat(sentences)), np.int32)
+        return {"known": Ragged.of(ids, map(len, sentences))}
+
+    @cached_property
+    def _remembered_ids(self) -> Memo[int]:
+        ids = {word: index for index, word in enumerate(self.words, 1)}
+        return Memo(lambda word: _looked_up(normal_form(word), ids))
+
+
+def _looked_up(form: str, ids: dict[str, int]) -> int:
+    return ids.get(form, 0) or (0 if form.isascii() else ids.get(_without_accents(form), 0))
+
+
+def _flat(sentences: Iterable[Iterable[str]]) -> Iterable[str]:
     return itertools.chain.from_iterable(sentences)
 
 

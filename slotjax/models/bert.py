@@ -6,6 +6,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int
 
 from slotjax.models.layers import Dropout, Linear, Table, rounded_kernels
@@ -72,7 +73,9 @@ class BertEncoder(nn.Module):
 
     @nn.nowrap
     def rounded_params(self, params: Params) -> Params:
-        return {**params, "stack": rounded_kernels(params["stack"], self.precision)}
+        # As their bits: a CPU's loop over layers would first turn bfloat16 weights back into float32, in each call.
+        stack = rounded_kernels(params["stack"], self.precision)
+        return {**params, "stack": _viewed(stack, jnp.bfloat16, jnp.uint16)}
 
     @nn.compact
     def word_states(
@@ -97,7 +100,7 @@ class BertEncoder(nn.Module):
 
         windows = {"row": (inputs["row"][:, None] * len(starts) + np.arange(len(starts))[None]).reshape(-1)}
         stack = nn.scan(
-            _Layer,
+            nn.map_variables(_Layer, "params", _from_bits, init=self.is_initializing()),
             variable_axes={"params": 0},
             split_rngs={"params": True, "sentence": True},
             in_axes=nn.broadcast,
@@ -111,6 +114,14 @@ class BertEncoder(nn.Module):
         first = inputs["first_piece"]
         window = _central_window(first, lengths, size, stride)
         return states[jnp.arange(sentences)[:, None], window * (size + 2) + first - window * stride + 1]
+
+
+def _viewed(params: Params, old: DTypeLike, new: DTypeLike) -> Params:
+    return jax.tree.map(lambda leaf: leaf.view(new) if leaf.dtype == old else leaf, params)
+
+
+def _from_bits(params: Params) -> Params:
+    return _viewed(params, jnp.uint16, jnp.bfloat16)
 
 
 def _central_window(

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from slotjax.models.layers import Table
+from slotjax.models.layers import Dropout, Linear, Table
 from slotjax.seam import Arrays, Features
 
 
@@ -55,6 +55,51 @@ def _mixed_backward(operands: tuple[Array, Array], cotangent: Array) -> tuple[Ar
 
 
 _mixed.defvjp(lambda *operands: (_mixed(*operands), operands), _mixed_backward)
+
+
+class Narrowed(nn.Module):
+    """An embedder's vectors in `width` numbers with a fixed norm, so that one recipe suits any pretrained encoder."""
+
+    embedder: nn.Module
+    width: int
+    norm: float
+    dropout: float = 0.0
+    precision: str = "float32"
+
+    @nn.compact
+    def __call__(self, inputs: Arrays) -> Features:
+        features = self.embedder(inputs)
+        # Adam moves each weight alike, so a wider layer must start with larger weights to change as slowly.
+        init = nn.initializers.normal(features.values.shape[-1] ** 0.5 / 100)
+        values = Linear(self.width, self.precision, init)(Dropout(self.dropout)(features.values, inputs))
+        factor = self.norm * jax.lax.rsqrt(jnp.square(values).sum(axis=-1, keepdims=True) + 1e-6)
+        return features._replace(values=values * factor)
+
+
+class FixedVectors(nn.Module):
+    """A table of pretrained vectors, read at `inputs["known"]`.
+
+    It does not train, or the training words would move away from their neighbours that only prediction meets.
+    """
+
+    words: int
+    width: int
+
+    @nn.compact
+    def __call__(self, inputs: Arrays) -> Features:
+        values = Table(self.words, self.width, name="known")(inputs)
+        return Features.of_words(jax.lax.stop_gradient(values), inputs["mask"])
+
+
+class JoinedEmbedder(nn.Module):
+    """Two embedders' vectors for each word, side by side."""
+
+    first: nn.Module
+    second: nn.Module
+
+    def __call__(self, inputs: Arrays) -> Features:
+        first, second = self.first(inputs), self.second(inputs)
+        return first._replace(values=jnp.concatenate([first.values, second.values], axis=-1))
 
 
 class EncodedEmbedder(nn.Module):

@@ -34,6 +34,8 @@ class CrfHead(nn.Module):
 
     tags: int
     constrain_training: bool = False
+    # In training, each wrong tag of a path adds this to its score (softmax-margin), so the right path must win by more.
+    margin: float = 0.0
 
     def setup(self) -> None:
         self.output = Linear(self.tags)
@@ -44,7 +46,9 @@ class CrfHead(nn.Module):
 
     def score(self, encoded: Features, inputs: Arrays, targets: Arrays) -> Losses:
         chain = self._chain(encoded, self.constrain_training)
-        return {"slots": crf.log_partition(chain) - crf.path_score(chain, targets["tags"])}
+        wrong = targets["tags"][..., None] != jnp.arange(self.tags)[None, None]
+        rivals = chain._replace(scores=chain.scores + self.margin * wrong) if self.margin else chain
+        return {"slots": crf.log_partition(rivals) - crf.path_score(chain, targets["tags"])}
 
     def decode(self, encoded: Features) -> Decoded:
         chain = self._chain(encoded, constrained=True)

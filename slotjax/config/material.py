@@ -1,0 +1,85 @@
+"""What a config adds to the training sentences: listed values, swapped copies, and what a teacher gives."""
+
+import hashlib
+import json
+import logging
+import random
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from ml_collections import ConfigDict
+
+from slotjax import distillation, saving, store
+from slotjax.data.augment import Value, ValueSwap, values_by_slot
+from slotjax.data.text_files import read_texts, read_values
+from slotjax.data.tokenizer import Tokenizer
+from slotjax.data.words import KnownWords
+from slotjax.records import Corpus, Example
+
+log = logging.getLogger(__name__)
+
+_COPY_SWAP = 0.5
+# A listed value that training never meets would keep an untrained vector, which is worse than an unknown word.
+_MIN_DRAWS = 2
+
+
+class Material(NamedTuple):
+    listed: dict[str, list[Value]]
+    extra: list[Example]
+    vectors: tuple[KnownWords, Float[np.ndarray, "word width"]] | None = None
+    # Of the lists, the unlabelled text and the teacher. Empty without them.
+    checksum: str = ""
+
+
+def sentences_in_epoch(config: ConfigDict, corpus: Corpus) -> int:
+    """At most, since copies in which nothing changed are left out."""
+    copies = 1 + config.train.copies + bool(config.distill.teacher)
+    return copies * len(corpus.train) + len(_unlabelled(config))
+
+
+def gather(config: ConfigDict, corpus: Corpus, examples: Sequence[Example], tokenizer: Tokenizer) -> Material:
+    """`examples` are the training sentences as `tokenizer` splits them."""
+    listed = _listed(config, examples, tokenizer) if config.data.value_lists else {}
+    copies: list[Example] = []
+    for number in range(config.train.copies):
+        swapped = ValueSwap(examples, _COPY_SWAP, listed)(examples, np.random.default_rng(number))
+        copies += [copy for copy, example in zip(swapped, examples, strict=True) if copy is not example]
+    if not (name := config.distill.teacher):
+        return Material(listed, copies, checksum=_checksum(listed) if listed else "")
+
+    teacher, texts = (
+        saving.load(name),
+        distillation.without_held_out(_unlabelled(config), [*corpus.valid, *corpus.test]),
+    )
+    distillation.check_slots(teacher, values_by_slot(examples), name)
+    log.info("The teacher labels %s sentences.", f"{len(examples) + len(copies) + len(texts):,}")
+    raw = tokenizer.for_training(distillation.labelled_by(teacher, list(texts), list(texts.values())))
+    extra = distillation.labelled_by(teacher, [example.tokens for example in (*examples, *copies)])
+    extra += filter(None, map(tokenizer.as_seen, raw))
+    vectors = distillation.word_vectors(teacher, width) if (width := config.distill.vector_width) else None
+    return Material(listed, extra, vectors, _checksum([listed, list(texts), store.checksum(teacher.params)]))
+
+
+def _unlabelled(config: ConfigDict) -> dict[str, str]:
+    return read_texts(config.data.unlabelled) if config.data.unlabelled else {}
+
+
+def _listed(config: ConfigDict, examples: Sequence[Example], tokenizer: Tokenizer) -> dict[str, list[Value]]:
+    own, train, listed = values_by_slot(examples), config.train, {}
+    for slot, texts in read_values(config.data.value_lists, own).items():
+        draws = len(own[slot]) * (train.epochs * train.value_swap + train.copies * _COPY_SWAP) / 2
+        chosen = random.Random(0).sample(texts, min(len(texts), max(round(draws / _MIN_DRAWS), 1)))
+        words = map(tokenizer.tokens, chosen)
+        listed[slot] = [tuple(each[at] for at in tokenizer.visible(each)) or tuple(each) for each in words]
+        if len(chosen) < len(texts):
+            log.warning(
+                "%s: training has room for a random %s of the %s listed values. More epochs or sentences use more.",
+                *(slot, f"{len(chosen):,}", f"{len(texts):,}"),
+            )
+    return listed
+
+
+def _checksum(contents: object) -> str:
+    return hashlib.sha256(json.dumps(contents).encode()).hexdigest()[:16]
