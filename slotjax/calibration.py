@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from slotjax.predictor import Predictor, Prepared
-from slotjax.records import Example
+from slotjax.records import Example, slots_by_span
 from slotjax.seam import SHARPNESS, Params
 
 _SHARPNESSES = 0.87 ** np.arange(12, dtype=np.float32)
@@ -20,9 +20,9 @@ def calibrate(predictor: Predictor, prepared: Prepared, examples: Sequence[Examp
     for sharpness in _SHARPNESSES:
         predictor.set_params(_with_sharpness(params, sharpness))
         error = sum(
-            (slot["confidence"] - ((slot["start"], slot["end"], slot["slot"]) in spans)) ** 2
+            (slot["confidence"] - (span in spans)) ** 2
             for record, spans in zip(predictor.finish(prepared), wanted, strict=True)
-            for slot in record["slots"]
+            for span, slot in slots_by_span(record).items()
         )
         if error >= lowest:
             break

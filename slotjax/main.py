@@ -9,6 +9,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any, NoReturn
 
 from slotjax.commands.arguments import COMMANDS, add_arguments
@@ -26,7 +27,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
-    # Imports and records make many objects and no garbage, and would be searched for it again and again.
+    # Records make many objects and no garbage, and would be searched for it again and again.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     handler, logger = logging.StreamHandler(), logging.getLogger("slotjax")
@@ -45,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
 
 def _outcome(words: list[str], arguments: argparse.Namespace) -> tuple[int, str]:
     try:
-        importlib.import_module(f"slotjax.commands.{_parse(words, arguments)}").run(arguments)
+        _command(_parse(words, arguments)).run(arguments)
         sys.stdout.flush()
     except SlotjaxError as error:
         return error.exit_code, str(error)
@@ -64,6 +65,16 @@ def _outcome(words: list[str], arguments: argparse.Namespace) -> tuple[int, str]
     except KeyboardInterrupt:
         return 130, "Interrupted."
     return 0, ""
+
+
+def _command(name: str) -> ModuleType:
+    """One search for garbage among JAX's imports would be a twentieth of the time to a first answer."""
+    gc.disable()
+    try:
+        return importlib.import_module(f"slotjax.commands.{name}")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _parse(words: list[str], arguments: argparse.Namespace) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from slotjax.data.words import normal_form
-from slotjax.records import Example, Record, offsets_of
+from slotjax.records import Example, Record, offsets_of, slots_by_span
 from slotjax.tags import Span
 
 Scores = dict[str, Any]
@@ -23,6 +23,11 @@ def precision_recall_f1(right: int, found: int, gold: int) -> Scores:
         "found": found,
         "right": right,
     }
+
+
+def headline(scores: Scores) -> Scores:
+    """The F1 scores and accuracies."""
+    return {name: value for name, value in scores.items() if name.startswith("f1") or name.endswith("accuracy")}
 
 
 def value_hash(slot: str, value: str) -> int:
@@ -58,9 +63,7 @@ def score(
             )
         exact.append(wanted == given)
         calibration += [
-            (slot["confidence"], (slot["start"], slot["end"], slot["slot"]) in wanted)
-            for slot in record["slots"]
-            if "confidence" in slot
+            (slot["confidence"], span in wanted) for span, slot in slots_by_span(record).items() if "confidence" in slot
         ]
 
     def over(keys: Iterable[tuple[str, bool]]) -> Scores:

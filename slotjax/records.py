@@ -82,6 +82,11 @@ class Corpus:
         return {name: examples for name, examples in named.items() if examples}
 
 
+def slots_by_span(record: Record) -> dict[Span, Slot]:
+    """Keyed by characters, so that two records of one text need not share their tokens."""
+    return {(slot["start"], slot["end"], slot["slot"]): slot for slot in record["slots"]}
+
+
 def offsets_of(text: str, tokens: Sequence[str]) -> Offsets:
     """Where each token stands in the text. Raises ValueError if one is missing."""
     # A token may be empty or a space, which a search would find in the gap before it.

@@ -54,7 +54,7 @@ class Judge:
         scores = metrics.score(
             self._corpus.valid, self._predictor.finish(self._valid), self._recipe.codec.labels.open_slots
         )
-        valid = {name: value for name, value in scores.items() if name.startswith("f1") or name.endswith("accuracy")}
+        valid = metrics.headline(scores)
         history.append({**entry, "valid": valid})
         if is_best := self._best_epoch(history) == len(history):
             self._unsaved[folder] = jax.tree.map(np.array, params)

@@ -67,7 +67,7 @@ def _unlabelled(config: ConfigDict) -> dict[str, str]:
 
 
 def _listed(config: ConfigDict, examples: Sequence[Example], tokenizer: Tokenizer) -> dict[str, list[Value]]:
-    own, train, listed = values_by_slot(examples), config.train, {}
+    own, train, listed = values_by_slot(examples), config.train, dict[str, list[Value]]()
     for slot, texts in read_values(config.data.value_lists, own).items():
         draws = len(own[slot]) * (train.epochs * train.value_swap + train.copies * _COPY_SWAP) / 2
         chosen = random.Random(0).sample(texts, min(len(texts), max(round(draws / _MIN_DRAWS), 1)))

@@ -10,8 +10,9 @@ from etils import epath
 
 from slotjax import run_files
 from slotjax.errors import SlotjaxError
-from slotjax.experiments.planning import SHARED_DRAW, Plan
-from slotjax.records import Record
+from slotjax.experiments.planning import SHARED_DRAW, RowPlan
+from slotjax.metrics import headline
+from slotjax.records import slots_by_span
 
 _CHECKSUM_DIGITS = 16
 
@@ -32,7 +33,7 @@ def run_folder(row_folder: epath.Path, seeds: Sequence[int]) -> epath.Path:
     return row_folder / f"seeds-{seeds[0]}-{seeds[-1]}{gaps}"
 
 
-def find_finished(row_folder: epath.Path, plan: Plan, seed: int) -> Finished | None:
+def find_finished(row_folder: epath.Path, plan: RowPlan, seed: int) -> Finished | None:
     """None if the seed has no finished run. Raises if it has only one that is damaged, or not the one asked for."""
     # An unfinished group goes on as a whole, so its seeds do not count yet.
     groups = sorted(filter(run_files.is_finished, row_folder.glob("seeds-*"))) if row_folder.exists() else []
@@ -59,8 +60,8 @@ def _summary(run: run_files.FinishedRun, row: str, seed: int) -> dict[str, Any]:
     scores = {
         f"{split}.{name}": round(value, 4)
         for split in _scored_splits(run)
-        for name, value in run.metrics[split].items()
-        if (name.startswith("f1") or name.endswith("accuracy")) and value is not None
+        for name, value in headline(run.metrics[split]).items()
+        if value is not None
     }
     history = run.metrics["history"]
     return {
@@ -81,15 +82,12 @@ def _counts(run: run_files.FinishedRun) -> dict[str, np.ndarray]:
         slots = run.metrics[split]["slots"]
         gold, predicted = run.records(split)
         normal, opened = by_kind = np.zeros((2, len(gold), 2), np.float32)
-        for sentence, (wanted, given) in enumerate(zip(map(_spans, gold), map(_spans, predicted), strict=True)):
+        for sentence, records in enumerate(zip(gold, predicted, strict=True)):
+            wanted, given = map(slots_by_span, records)
             for span in (*wanted, *given):
-                by_kind[int(slots[span[0]]["open"]), sentence] += (span in wanted and span in given, 1)
+                by_kind[int(slots[span[2]]["open"]), sentence] += (span in wanted and span in given, 1)
         counts |= {f"{split}.f1": normal + opened, f"{split}.f1_ov": opened, f"{split}.f1_normal": normal}
     return counts
-
-
-def _spans(record: Record) -> set[tuple[str, int, int]]:
-    return {(slot["slot"], slot["start"], slot["end"]) for slot in record["slots"]}
 
 
 def _scored_splits(run: run_files.FinishedRun) -> list[str]:

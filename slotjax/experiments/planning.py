@@ -43,7 +43,7 @@ class Expected:
 
 
 @dataclass(frozen=True)
-class Plan:
+class RowPlan:
     """One row. `expected` is keyed by the seed that draws a missing validation split."""
 
     seeds: list[int]
@@ -65,7 +65,7 @@ class Planner:
         self._corpus = functools.cache(lambda name: load_corpus(name, valid, test, options))
         self._splits: dict[tuple[Any, ...], tuple[Corpus, Checksums]] = {}
 
-    def plans(self, experiment: Experiment) -> dict[str, Plan]:
+    def plans(self, experiment: Experiment) -> dict[str, RowPlan]:
         """By folder. Raises for a row that cannot train, and for rows that cannot be compared."""
         rows, plans = experiment.rows(), {}
         level = logging.root.manager.disable
@@ -85,13 +85,13 @@ class Planner:
                 check_same_data(row.name, other.name, [data.get("test", data["valid"])["sha256"] for data in both])
         return plans
 
-    def _plan(self, row: Row, seeds: Sequence[int]) -> Plan:
+    def _plan(self, row: Row, seeds: Sequence[int]) -> RowPlan:
         overrides = {**self._overrides, **row.overrides}
         if "seed" in overrides:
             raise SlotjaxError("The experiment sets each run's seed. Use --seeds.")
         configs = {seed: load_config(row.config, overrides | {"seed": str(seed)}) for seed in {SHARED_DRAW, *seeds}}
         flags = [f"--config={row.config}", *(f"--config.{key}={value}" for key, value in overrides.items())]
-        return Plan(list(seeds), flags + self._flags, {seed: self._expected(each) for seed, each in configs.items()})
+        return RowPlan(list(seeds), flags + self._flags, {seed: self._expected(each) for seed, each in configs.items()})
 
     def _expected(self, config: ConfigDict) -> Expected:
         corpus, data = self._split(config)

@@ -15,7 +15,7 @@ from slotjax.experiments.definition import Experiment, Row, setting_text, signed
 from slotjax.experiments.finished import Finished, find_finished, run_folder
 from slotjax.experiments.loading import load_experiment
 from slotjax.experiments.outputs import write_outputs
-from slotjax.experiments.planning import SHARED_DRAW, Plan, Planner
+from slotjax.experiments.planning import SHARED_DRAW, Planner, RowPlan
 from slotjax.experiments.processes import has_accelerator, run_commands
 from slotjax.experiments.results import Results, bootstrap_key
 from slotjax.experiments.significance import paired_bootstrap
@@ -89,7 +89,7 @@ def run_experiment(
 
 
 def _look_up(
-    root: epath.Path, plans: Mapping[str, Plan], keys: Iterable[RunKey]
+    root: epath.Path, plans: Mapping[str, RowPlan], keys: Iterable[RunKey]
 ) -> tuple[dict[RunKey, Finished], dict[RunKey, str]]:
     """The runs that have finished, and why some that have cannot be used."""
     finished, refused = {}, {}
@@ -111,7 +111,7 @@ def _by_row(keys: Iterable[RunKey]) -> dict[str, list[int]]:
 
 def _train(
     root: epath.Path,
-    plans: Mapping[str, Plan],
+    plans: Mapping[str, RowPlan],
     keys: Sequence[RunKey],
     jobs: int,
     together: int | None,

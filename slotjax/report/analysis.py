@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from slotjax.report import outcomes
-from slotjax.report.outcomes import RIGHT, TYPE, Mark, Sentence
+from slotjax.report.outcomes import RIGHT, TYPE, Mark, Verdict
 
 CONFIDENCE_BINS = 10
 
 
-class Epoch(NamedTuple):
+class CurvePoint(NamedTuple):
     loss: float
     f1: float
     f1_ov: float | None
@@ -46,11 +46,11 @@ class Analysis:
     config: dict[str, Any]
     scores: dict[str, Any]
     slots: dict[str, SlotRow]
-    epochs: list[Epoch]
+    epochs: list[CurvePoint]
     best_epoch: int
     checksum: str
     texts: list[str]
-    sentences: list[Sentence]
+    sentences: list[Verdict]
     # The first run on the same sentences, unless this is it.
     baseline: "Analysis | None"
 
@@ -109,5 +109,5 @@ class Analysis:
         rights = Counter((before.is_right(), after.is_right()) for before, after in self._pairs())
         return rights[False, True], rights[True, False]
 
-    def _pairs(self) -> list[tuple[Sentence, Sentence]]:
+    def _pairs(self) -> list[tuple[Verdict, Verdict]]:
         return list(zip(self.baseline.sentences, self.sentences, strict=True)) if self.baseline else []

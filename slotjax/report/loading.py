@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from slotjax.errors import SlotjaxError
 from slotjax.files import PathLike, absolute
-from slotjax.report.analysis import Analysis, Epoch, SlotRow
+from slotjax.report.analysis import Analysis, CurvePoint, SlotRow
 from slotjax.report.outcomes import RIGHT, judge
 from slotjax.run_files import GOLD, METRICS, PREDICTIONS, SEEDS, FinishedRun, read_run
 
@@ -56,7 +56,7 @@ def _analyse(name: str, run: FinishedRun, split: str, earlier: Sequence[Analysis
             for slot, row in scores["slots"].items()
         },
         epochs=[
-            Epoch(epoch["train"]["loss"], epoch["valid"]["f1"], epoch["valid"].get("f1_ov"))
+            CurvePoint(epoch["train"]["loss"], epoch["valid"]["f1"], epoch["valid"].get("f1_ov"))
             for epoch in run.metrics["history"]
         ],
         best_epoch=run.metrics["best_epoch"],

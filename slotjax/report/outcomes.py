@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from slotjax.records import Record, Slot
+from slotjax.records import Record, Slot, slots_by_span
 from slotjax.tags import Span
 
 RIGHT, BOUNDARY, TYPE, MISSED, SPURIOUS = "right", "boundary", "type", "missed", "spurious"
@@ -30,7 +30,7 @@ class Mark(NamedTuple):
     confidence: float | None
 
 
-class Sentence(NamedTuple):
+class Verdict(NamedTuple):
     gold: list[Mark]
     predicted: list[Mark]
 
@@ -42,15 +42,13 @@ class Sentence(NamedTuple):
         return all(mark.outcome == RIGHT for mark in self.gold + self.predicted)
 
 
-def judge(gold: Record, predicted: Record) -> Sentence:
+def judge(gold: Record, predicted: Record) -> Verdict:
     """Compares spans by their characters, as the scores do, so the two sides need not share their tokens."""
-    wanted, given = (
-        {(slot["start"], slot["end"], slot["slot"]): slot for slot in record["slots"]} for record in (gold, predicted)
-    )
-    return Sentence(_marks(wanted, given, MISSED), _marks(given, wanted, SPURIOUS))
+    wanted, given = slots_by_span(gold), slots_by_span(predicted)
+    return Verdict(_marks(wanted, given, MISSED), _marks(given, wanted, SPURIOUS))
 
 
-def changes(before: Sentence, after: Sentence) -> list[tuple[str, Mark]]:
+def changes(before: Verdict, after: Verdict) -> list[tuple[str, Mark]]:
     """The gold spans that `after` fixes and breaks, and the spurious ones that it drops and adds."""
     found = [
         (FIXED if new.outcome == RIGHT else BROKEN, new)
