@@ -26,6 +26,8 @@ def get_config(variant: str = "small") -> ConfigDict:
     config.bert.words = True
     config.words.width = 64
     config.words.affix_width = 32
+    config.model.dropout = 0.25
+    config.objective.epsilon = 1.0
     config.train.effort = 0.5
     config.train.value_swap = 0.0
     return config
