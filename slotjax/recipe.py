@@ -1,7 +1,7 @@
 """What to train and how, and the batches that follow from it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,6 +47,8 @@ class Recipe:
     augment: Callable[[Sequence[Example], np.random.Generator], Sequence[Example]] | None = None
     # From fresh parameters and the seed to the first ones: pretrained ones, for instance.
     initialize: Callable[[Params, int], Params] = field(default=lambda params, seed: params)
+    # Values that `augment` or the extra sentences bring in, by slot. Scores count them as seen.
+    listed_values: Mapping[str, Sequence[Sequence[str]]] = field(default_factory=dict)
     # Of whatever it was made from besides the corpus. An unfinished run goes on only with the same.
     material_checksum: str = ""
 

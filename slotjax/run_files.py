@@ -17,6 +17,8 @@ PREDICTIONS, GOLD = "predictions", "gold"
 # In the order of deletion: a run is finished while it has metrics, and is ours while it has run.json.
 ALL = (METRICS, CHECKPOINT, MODEL, SEEDS, PREDICTIONS, GOLD, EVENTS, CONFIG, RUN)
 RUN_FORMAT_VERSION = 1
+# A key of config.json, in runs with value lists, unlabelled text or a teacher.
+MATERIAL_CHECKSUM = "material_checksum"
 
 
 def is_finished(folder: epath.Path) -> bool:

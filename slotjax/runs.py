@@ -37,7 +37,11 @@ class Judge:
         # These sentences are tagged only a few times, so few shapes matter more than little padding.
         *narrow, widest = choose_widths(self._valid.encoded.lengths())
         self._predictor.widths = [*narrow, round_up(widest)]
-        self._seen_values = metrics.value_hashes(corpus.train)
+        self._seen_values = metrics.value_hashes(corpus.train) | {
+            metrics.value_hash(slot, "".join(words))
+            for slot, values in recipe.listed_values.items()
+            for words in values
+        }
         # By folder. Saving every new best model would take a tenth of a short epoch.
         self._unsaved: dict[epath.Path, Params] = {}
 

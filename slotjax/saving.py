@@ -69,6 +69,10 @@ def saved_params(directory: PathLike) -> Params:
     return store.read(_model_folder(directory))[1]
 
 
+def checksum_of(directory: PathLike) -> int:
+    return store.checksum(saved_params(directory))
+
+
 def seen_values_of(directory: PathLike) -> set[int] | None:
     values = store.manifest_of(_model_folder(directory))["seen_values"]
     return None if values is None else set(values)

@@ -59,7 +59,7 @@ def train(
         )
     root, config = absolute(directory), config or recipe.settings()
     if recipe.material_checksum:
-        config = {**config, "material_checksum": recipe.material_checksum}
+        config = {**config, run_files.MATERIAL_CHECKSUM: recipe.material_checksum}
     folders = {seed: root / run_files.SEEDS / str(seed) for seed in seeds} or {recipe.seed: root}
     data = workdir.checksums(corpus)
     with workdir.claim(root, {**config, "seeds": list(seeds)} if seeds else config, data, overwrite):

@@ -10,6 +10,8 @@ from scipy.special import logsumexp, softmax
 
 from slotjax.models import crf
 from slotjax.models.confidence import decode_independent, decode_markov
+from slotjax.models.heads import CrfHead
+from slotjax.seam import Features
 from slotjax.tags import spans_of
 
 TAGS = ["O", "B-a", "I-a", "B-b", "I-b"]
@@ -94,3 +96,14 @@ def test_softmax_confidence_is_the_probability_of_the_exact_span():
             decoded, row, {path: each[row, range(length), path].prod() for path in paths}, 1e-5
         )
     assert checked > 5
+
+
+def test_the_margin_adds_to_a_path_for_each_of_its_wrong_tags():
+    arrays, gold = random_scores(1, 1), np.tile([1, 2, 0, 3], (len(LENGTHS), 1))
+    params = dict(zip(("transitions", "start", "end"), arrays[1:], strict=True))
+    params |= {"output": {"kernel": np.eye(5), "bias": np.zeros(5)}, "sharpness": np.ones(())}
+    score = jax.jit(lambda *given: CrfHead(5, True, 1.5).apply({"params": params}, *given, method="score"))
+    for row, loss in enumerate(score(Features.of_words(arrays[0], MASK), {}, {"tags": gold})["slots"]):
+        paths, right = all_paths(arrays, row, constrained=True), gold[row, : LENGTHS[row]]
+        rivals = [total + 1.5 * (right != path).sum() for path, total in paths.items()]
+        assert_close(loss, logsumexp(rivals) - paths[tuple(right)])

@@ -1,4 +1,5 @@
 import dataclasses
+import json
 
 import jax
 import numpy as np
@@ -77,6 +78,21 @@ def test_a_student_keeps_its_vectors_and_needs_no_teacher_to_predict(teacher, tm
     assert slotjax.score(SMALL.test, student.predict(SMALL.test))["found"] == metrics["test"]["found"]
     _, vectors = distillation.word_vectors(slotjax.load(teacher), 96)
     assert_close(student.params["embedder"]["second"]["known"]["table"], 4 * vectors, 1e-6)
+
+
+def test_a_student_validates_on_its_teachers_split_and_never_replaces_it(cli, tmp_path):
+    data = tmp_path / "data.jsonl"
+    data.write_text("".join(json.dumps(example.record()) + "\n" for example in SMALL.train))
+    (tmp_path / "texts.txt").write_bytes("play Björk".encode("cp1252"))
+    flags = [f"--data={data}", *(f"--config.{key}={value}" for key, value in ONE_SHAPE.items())]
+    assert cli(*flags, f"--workdir={tmp_path}/teacher")[0] == 0
+    flags += [f"--teacher={tmp_path}/teacher", "--config.seed=1"]
+    assert "holds the teacher" in cli(*flags, f"--workdir={tmp_path}/teacher", "--overwrite")[2]
+    assert "other validation sentences" in cli(*flags, f"--workdir={tmp_path}/student", f"--valid={data}")[2]
+    assert (
+        cli(*flags, f"--workdir={tmp_path}/student", f"--unlabelled={tmp_path}/texts.txt", "--encoding=cp1252")[0] == 0
+    )
+    assert len({(tmp_path / run / "gold/valid.jsonl").read_text() for run in ("teacher", "student")}) == 1
 
 
 def test_mistakes_are_named(teacher, tmp_path):

@@ -110,3 +110,15 @@ def test_seeds_with_unequal_epochs_and_several_steps_a_call_match_their_own_runs
     for seed in (1, 2):
         alone = slotjax.train(dataclasses.replace(recipe, seed=seed), SMALL, tmp_path / str(seed))
         assert_close(together[seed]["train_loss"], alone["train_loss"])
+
+
+def test_the_saved_model_leaves_out_spans_below_its_floor(tmp_path):
+    metrics = slotjax.train(dataclasses.replace(RECIPE, epochs=8, span_floor=0.9), SMALL, tmp_path)
+    predictor = slotjax.load(tmp_path)
+    floor, kept = predictor.min_confidence, predictor.predict(SMALL.valid)
+    assert floor == pytest.approx(0.009 * max(epoch["valid"]["f1"] for epoch in metrics["history"]), abs=0.005)
+    assert slotjax.score(SMALL.valid, kept)["found"] == metrics["valid"]["found"] > 0
+    predictor.min_confidence = 0
+    every = predictor.predict(SMALL.valid)
+    assert [r["slots"] for r in kept] == [[s for s in r["slots"] if s["confidence"] >= floor] for r in every]
+    assert slotjax.score(SMALL.valid, every)["found"] > metrics["valid"]["found"]

@@ -7,6 +7,8 @@ from helpers import SMALL, TINY
 import slotjax
 from slotjax.data.augment import ValueSwap, values_by_slot
 from slotjax.data.text_files import read_values
+from slotjax.metrics import value_hash
+from slotjax.saving import seen_values_of
 
 SLOTS = ["artist", "song_title"]
 SLOT = max(values_by_slot(SMALL.train).items(), key=lambda item: len(item[1]))[0]
@@ -34,6 +36,7 @@ def test_a_list_reads_the_same_however_it_was_saved_and_named(tmp_path, content)
     [
         ("artists.txt", b"Miles", "no slot artists. Did you mean artist?"),
         ("artist.csv", b"name,year\nMiles,1959", "not plain text"),
+        ("artist.txt", b"\nArtist\n", "artist.txt:2: found only a header"),
         ("artist.txt", b"\n \n", "artist.txt:1: found no text"),
         ("artist.txt", b"Miles\nBj\xf6rk", "artist.txt:2: this is not UTF-8"),
         ("artist.txt", b"Miles\n" + b"x" * 501, "artist.txt:2: a value is past the limit"),
@@ -78,4 +81,15 @@ def test_the_command_takes_lists(cli, tmp_path):
     code, _, log = cli(*flags, f"--values={SLOT}={tmp_path}/names.txt")
     assert code == 0
     assert "of the 400 listed values" in log
-    assert any(word.startswith("namex") for word in slotjax.load(tmp_path / "run").codec.features.words)
+    word = next(word for word in slotjax.load(tmp_path / "run").codec.features.words if word.startswith("namex"))
+    assert value_hash(SLOT, word) in seen_values_of(tmp_path / "run")
+
+
+def test_an_experiment_does_not_take_a_run_whose_list_has_changed(cli, tmp_path):
+    (listed := tmp_path / f"{SLOT}.txt").write_text("Quux")
+    flags = ["--config=demo", "--config.train.epochs=1", f"--config.data.value_lists={listed}"]
+    assert cli(*flags, f"--workdir={tmp_path}/demo/seed-0")[0] == 0
+    tables = ["experiment", *flags, f"--workdir={tmp_path}", "--seeds=0", "--tables-only"]
+    assert "1 finished" in cli(*tables)[2]
+    listed.write_text("Zork")
+    assert "made with other value lists" in cli(*tables)[2]

@@ -12,6 +12,7 @@ from slotjax.commands.options import read_options, start_runtime
 from slotjax.commands.tables import headline_table, score_tables
 from slotjax.config import load_config
 from slotjax.config.build import build_recipe
+from slotjax.config.material import validation_draw
 from slotjax.corpora import load_corpus, with_validation
 from slotjax.errors import SlotjaxError
 from slotjax.files import absolute
@@ -27,6 +28,7 @@ def run(arguments: Namespace) -> None:
         "data.name": arguments.data,
         "data.value_lists": tuple(arguments.values or ()),
         "data.unlabelled": arguments.unlabelled,
+        "data.encoding": arguments.encoding,
         "distill.teacher": arguments.teacher,
     }
     config = load_config(arguments.config, arguments.overrides | {key: value for key, value in named.items() if value})
@@ -37,6 +39,11 @@ def run(arguments: Namespace) -> None:
     folder = (
         epath.Path(arguments.workdir) if arguments.workdir else _next_workdir(arguments.config, arguments.overwrite)
     )
+    teacher = absolute(config.distill.teacher)
+    if config.distill.teacher and (
+        teacher == absolute(folder) or any(teacher.is_relative_to(absolute(folder) / name) for name in run_files.ALL)
+    ):
+        raise SlotjaxError(f"{folder} holds the teacher, which the run would replace. Choose another --workdir.")
     workdir.check_usable(folder, arguments.overwrite)
 
     # These follow from the hardware, which may have changed since the run began.
@@ -81,7 +88,7 @@ def _corpus(arguments: Namespace, config: ConfigDict) -> Corpus:
         raise SlotjaxError(
             f"{corpus.train[0].origin}: no training sentence has a slot. Label some, or give --tags-field."
         )
-    return with_validation(corpus, config.data.valid_share, config.seed)
+    return with_validation(corpus, *validation_draw(config))
 
 
 def _next_workdir(config_name: str, overwrite: bool) -> epath.Path:

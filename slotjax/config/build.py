@@ -1,5 +1,6 @@
 """A config and a corpus to a recipe."""
 
+import itertools
 import logging
 import math
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from slotjax.config.material import Material, gather, sentences_in_epoch
+from slotjax.config.material import Material, checksum_of, gather, sentences_in_epoch
 from slotjax.config.networks import build_initializer, build_model
 from slotjax.config.optimizers import build_optimizer
 from slotjax.config.schema import validate
@@ -54,8 +55,8 @@ def build_recipe(config: ConfigDict, corpus: Corpus) -> Recipe:
     examples = tokenizer.for_training(corpus.train)
     material = gather(config, corpus, examples, tokenizer)
     delexicalizer, copies = _delexicalizer(config, examples)
-    copies += material.extra
     features = _features(config, [*examples, *copies], material, bert)
+    copies += material.extra
     codec = Codec(tokenizer, features, _labels(config, examples), delexicalizer)
     train, vectors = config.train, material.vectors[1] if material.vectors else None
     return Recipe(
@@ -77,7 +78,8 @@ def build_recipe(config: ConfigDict, corpus: Corpus) -> Recipe:
         extra_examples=copies,
         augment=ValueSwap(examples, train.value_swap, material.listed) if train.value_swap else None,
         initialize=build_initializer(config, bert, vectors),
-        material_checksum=material.checksum,
+        listed_values=material.listed,
+        material_checksum=checksum_of(config, corpus),
     )
 
 
@@ -95,6 +97,9 @@ def fill_in(config: ConfigDict, corpus: Corpus, devices: int = 1, backend: str =
     if not config.data.open_slots and any(needs_open.values()):
         remedies = " and ".join(remedy for remedy, needed in needs_open.items() if needed)
         raise SlotjaxError(f"This config needs open-vocabulary slots. Name them in data.open_slots, or use {remedies}.")
+
+    if config.data.value_lists and not (config.train.value_swap or config.train.copies):
+        config.train.copies = 1
 
     # Small data needs many passes, and large data few passes in large batches.
     sentences = sentences_in_epoch(config, corpus)
@@ -129,7 +134,7 @@ def _features(
         fold_digits=words.fold_digits,
         unknown_rows=words.unknown_rows,
         affix_rows=_AFFIX_ROWS if words.affix_width else 0,
-        more_words=(word for values in listed for value in values for word in value),
+        more_words=itertools.chain(*(example.tokens for example in material.extra), *itertools.chain(*listed)),
     )
     return own if pretrained is None else JoinedFeatures(own, pretrained)
 

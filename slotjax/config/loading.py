@@ -70,7 +70,8 @@ def _parsed(key: str, text: str) -> Any:
     if setting.base is None and text.lower() in ("none", "auto"):
         return None
     if setting.kind is tuple:
-        return tuple(filter(None, (re.sub(r"^[\s(\['\"]+|[\s)\]'\"]+$", "", name) for name in text.split(","))))
+        names = re.sub(r"^\s*[(\[](.*)[)\]]\s*$", r"\1", text).split(",")
+        return tuple(filter(None, (name.strip(" \t'\"") for name in names)))
     try:
         return _TRUTH[text.lower()] if setting.kind is bool else setting.kind(text)
     except (KeyError, ValueError):

@@ -11,12 +11,16 @@ import numpy as np
 from jaxtyping import Float
 from ml_collections import ConfigDict
 
-from slotjax import distillation, saving, store
+from slotjax import distillation, run_files, saving
 from slotjax.data.augment import Value, ValueSwap, values_by_slot
 from slotjax.data.text_files import read_texts, read_values
 from slotjax.data.tokenizer import Tokenizer
 from slotjax.data.words import KnownWords
+from slotjax.errors import SlotjaxError
+from slotjax.files import absolute, reaching
+from slotjax.predictor import Predictor
 from slotjax.records import Corpus, Example
+from slotjax.workdir import checksums
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +33,12 @@ class Material(NamedTuple):
     listed: dict[str, list[Value]]
     extra: list[Example]
     vectors: tuple[KnownWords, Float[np.ndarray, "word width"]] | None = None
-    # Of the lists, the unlabelled text and the teacher. Empty without them.
-    checksum: str = ""
+
+
+def validation_draw(config: ConfigDict) -> tuple[float, int]:
+    """The share and the seed of a missing validation split. A student takes its teacher's."""
+    settings = run.config if (run := _teachers_run(config)) and "data" in run.config else config.to_dict()
+    return settings["data"]["valid_share"], settings["seed"]
 
 
 def sentences_in_epoch(config: ConfigDict, corpus: Corpus) -> int:
@@ -39,37 +47,70 @@ def sentences_in_epoch(config: ConfigDict, corpus: Corpus) -> int:
     return copies * len(corpus.train) + len(_unlabelled(config))
 
 
+def checksum_of(config: ConfigDict, corpus: Corpus) -> str:
+    """Of the lists, the unlabelled text and the teacher. Empty without them."""
+    teacher = config.distill.teacher and saving.checksum_of(config.distill.teacher)
+    sources = [_lists(config, corpus.train), list(_unlabelled(config)), teacher]
+    return hashlib.sha256(json.dumps(sources).encode()).hexdigest()[:16] if any(sources) else ""
+
+
 def gather(config: ConfigDict, corpus: Corpus, examples: Sequence[Example], tokenizer: Tokenizer) -> Material:
     """`examples` are the training sentences as `tokenizer` splits them."""
-    listed = _listed(config, examples, tokenizer) if config.data.value_lists else {}
+    listed = _listed(config, corpus, tokenizer)
     copies: list[Example] = []
     for number in range(config.train.copies):
         swapped = ValueSwap(examples, _COPY_SWAP, listed)(examples, np.random.default_rng(number))
         copies += [copy for copy, example in zip(swapped, examples, strict=True) if copy is not example]
-    if not (name := config.distill.teacher):
-        return Material(listed, copies, checksum=_checksum(listed) if listed else "")
+    if not config.distill.teacher:
+        return Material(listed, copies)
 
-    teacher, texts = (
-        saving.load(name),
-        distillation.without_held_out(_unlabelled(config), [*corpus.valid, *corpus.test]),
-    )
-    distillation.check_slots(teacher, values_by_slot(examples), name)
-    log.info("The teacher labels %s sentences.", f"{len(examples) + len(copies) + len(texts):,}")
+    teacher = _teacher(config, corpus)
+    texts = distillation.without_held_out(_unlabelled(config), [*corpus.valid, *corpus.test])
+    # The user knows better than the teacher what a listed value is.
+    kept, relabelled = (copies, examples) if listed else ([], [*examples, *copies])
+    log.info("The teacher labels %s sentences.", f"{len(relabelled) + len(texts):,}")
     raw = tokenizer.for_training(distillation.labelled_by(teacher, list(texts), list(texts.values())))
-    extra = distillation.labelled_by(teacher, [example.tokens for example in (*examples, *copies)])
+    extra = kept + distillation.labelled_by(teacher, [example.tokens for example in relabelled])
     extra += filter(None, map(tokenizer.as_seen, raw))
-    vectors = distillation.word_vectors(teacher, width) if (width := config.distill.vector_width) else None
-    return Material(listed, extra, vectors, _checksum([listed, list(texts), store.checksum(teacher.params)]))
+    width = config.distill.vector_width
+    return Material(listed, extra, distillation.word_vectors(teacher, width) if width else None)
+
+
+def _teacher(config: ConfigDict, corpus: Corpus) -> Predictor:
+    name, run = config.distill.teacher, _teachers_run(config)
+    if run and run.data["valid"] != checksums(Corpus((), corpus.valid)).get("valid"):
+        raise SlotjaxError(
+            f"{name} had other validation sentences, so it may have trained on these. Give both runs the same data. "
+            f"If it has seen none of your validation and test sentences, give {run.folder / run_files.MODEL} instead."
+        )
+    teacher = saving.load(name)
+    distillation.check_slots(teacher, values_by_slot(corpus.train), name)
+    return teacher
+
+
+def _teachers_run(config: ConfigDict) -> run_files.FinishedRun | None:
+    """None for a model that is not given as a run's workdir."""
+    folder = absolute(config.distill.teacher)
+    with reaching(folder):
+        return run_files.read_run(folder) if config.distill.teacher and (folder / run_files.RUN).exists() else None
 
 
 def _unlabelled(config: ConfigDict) -> dict[str, str]:
-    return read_texts(config.data.unlabelled) if config.data.unlabelled else {}
+    return read_texts(config.data.unlabelled, config.data.encoding or None) if config.data.unlabelled else {}
 
 
-def _listed(config: ConfigDict, examples: Sequence[Example], tokenizer: Tokenizer) -> dict[str, list[Value]]:
-    own, train, listed = values_by_slot(examples), config.train, dict[str, list[Value]]()
-    for slot, texts in read_values(config.data.value_lists, own).items():
-        draws = len(own[slot]) * (train.epochs * train.value_swap + train.copies * _COPY_SWAP) / 2
+def _lists(config: ConfigDict, examples: Sequence[Example]) -> dict[str, list[str]]:
+    data = config.data
+    return read_values(data.value_lists, values_by_slot(examples), data.encoding or None) if data.value_lists else {}
+
+
+def _listed(config: ConfigDict, corpus: Corpus, tokenizer: Tokenizer) -> dict[str, list[Value]]:
+    if not (lists := _lists(config, corpus.train)):
+        return {}
+    own, train, listed = values_by_slot(corpus.train), config.train, dict[str, list[Value]]()
+    passes = train.epochs * sentences_in_epoch(config, corpus) / len(corpus.train)
+    for slot, texts in lists.items():
+        draws = len(own[slot]) * (passes * train.value_swap + train.copies * _COPY_SWAP) / 2
         chosen = random.Random(0).sample(texts, min(len(texts), max(round(draws / _MIN_DRAWS), 1)))
         words = map(tokenizer.tokens, chosen)
         listed[slot] = [tuple(each[at] for at in tokenizer.visible(each)) or tuple(each) for each in words]
@@ -79,7 +120,3 @@ def _listed(config: ConfigDict, examples: Sequence[Example], tokenizer: Tokenize
                 *(slot, f"{len(chosen):,}", f"{len(texts):,}"),
             )
     return listed
-
-
-def _checksum(contents: object) -> str:
-    return hashlib.sha256(json.dumps(contents).encode()).hexdigest()[:16]

@@ -52,6 +52,7 @@ SETTINGS = {
     "data.valid_share": _number(0.1, 0.001, 0.5),
     "data.value_lists": _texts((), "files or folders"),
     "data.unlabelled": _text(""),
+    "data.encoding": _text(""),
     "words.width": _number(128, 1, 2**14),
     "words.affix_width": _number(0, 0, 2**14),
     "words.init_std": _number(0.0, 0),
@@ -170,18 +171,21 @@ def _conflicts(config: ConfigDict) -> list[tuple[bool, str]]:
             config.model.constrain_training and config.model.head != "crf",
             "model.constrain_training needs model.head=crf. For another head, set it to false.",
         ),
-        (config.model.margin > 0 and config.model.head != "crf", "model.margin needs model.head=crf. Or set it to 0."),
         (
             fine_tuned and (config.model.window > 1 or config.objective.space == "encoder"),
             "A fine-tuned BERT needs model.window=1 and objective.space=embedding. Or use bert.frozen=true.",
         ),
         (
             bool(bert.name) and bert.frozen and config.train.value_swap > 0,
-            "A frozen BERT reads each sentence once. Use train.value_swap=0 and train.copies, or bert.frozen=false.",
+            "A frozen BERT reads each sentence once. Use train.value_swap=0, and train.copies for swapped values.",
         ),
         (
-            bool(config.data.value_lists) and not (config.train.value_swap or config.train.copies),
-            "Lists of values feed the value swapping. Set train.value_swap or train.copies above 0.",
+            fine_tuned and bool(bert.groups or bert.width or bert.words),
+            "bert.groups, bert.width and bert.words need a frozen BERT. To fine-tune, use snips_bert:fine_tuned.",
+        ),
+        (
+            bool(bert.name) and config.distill.vector_width > 0,
+            "A model with a BERT needs no word vectors from its teacher. Use distill.vector_width=0.",
         ),
         (
             bool(config.data.unlabelled) and not config.distill.teacher,

@@ -44,6 +44,13 @@ def open_source(path: epath.Path, options: ReadOptions) -> Source:
     return Source(str(path), decode(path.read_bytes(), str(path), options.encoding), options)
 
 
+def data_entries(folder: epath.Path) -> list[epath.Path]:
+    """Without hidden files, a README and the like."""
+    entries = sorted(entry for entry in folder.iterdir() if not _NOT_DATA.match(entry.name))
+    # A folder that was made in the Cloud console lists itself.
+    return [entry for entry in entries if entry.name != folder.name or entry.exists()]
+
+
 def _read(path: epath.Path, options: ReadOptions, depth: int, split: str | None) -> list[Example]:
     if path.name.lower() in _PARALLEL[:2]:
         path = path.parent
@@ -51,9 +58,7 @@ def _read(path: epath.Path, options: ReadOptions, depth: int, split: str | None)
         return _in_split(read_source(open_source(path, options)), split)
     if depth > _MAX_DEPTH:
         raise SlotjaxError(f"{path} lies more than {_MAX_DEPTH} folders deep. Give the folder that holds the data.")
-    entries = sorted(entry for entry in path.iterdir() if not _NOT_DATA.match(entry.name))
-    # A folder that was made in the Cloud console lists itself.
-    entries = [entry for entry in entries if entry.name != path.name or entry.exists()]
+    entries = data_entries(path)
     by_name = {re.sub(r"(^label)s?(\.txt)?$|\.txt$", r"\1", entry.name.lower()): entry for entry in entries}
     if by_name.keys() & _PARALLEL[:2]:
         for name in _PARALLEL[:2]:

@@ -1,11 +1,11 @@
 """Files with an entry on each line: lists of slot values, and unlabelled sentences."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 
 from etils import epath
 
 from slotjax.data.formats.source import ReadOptions, field_key
-from slotjax.data.reading import open_source
+from slotjax.data.reading import data_entries, open_source
 from slotjax.errors import SlotjaxError, suggest
 from slotjax.files import PathLike, reaching
 
@@ -14,8 +14,8 @@ _MAX_VALUE_CHARACTERS = 500
 
 
 def read_texts(path: PathLike, encoding: str | None = None) -> dict[str, str]:
-    """The distinct lines of a file, or of a folder's files, each with its "file:line"."""
-    return {text: origin for file in _files(path) for text, origin in _lines(file, encoding).items()}
+    """The distinct lines of a file, each with its "file:line"."""
+    return _lines(epath.Path(path).expanduser(), encoding)
 
 
 def read_values(entries: Iterable[str], slots: Collection[str], encoding: str | None = None) -> dict[str, list[str]]:
@@ -27,10 +27,11 @@ def read_values(entries: Iterable[str], slots: Collection[str], encoding: str | 
                 entry.partition("=") if "=" in entry and not epath.Path(entry).exists() else ("", "", entry)
             )
         for file in _files(path):
-            slot = _slot_called(named or file.stem, slots, file)
-            lines = _lines(file, encoding)
+            lines, slot = _lines(file, encoding), _slot_called(named or file.stem, slots, file)
             if field_key(first := next(iter(lines))) == field_key(slot):
-                del lines[first]  # A column's header.
+                header = lines.pop(first)  # As a spreadsheet's column has it.
+                if not lines:
+                    raise SlotjaxError(f"{header}: found only a header. Put one value on each line below it.")
             for value, origin in lines.items():
                 if len(value) > _MAX_VALUE_CHARACTERS:
                     raise SlotjaxError(
@@ -50,22 +51,21 @@ def _slot_called(name: str, slots: Collection[str], file: epath.Path) -> str:
     return alike[0]
 
 
-def _files(path: PathLike) -> Iterator[epath.Path]:
+def _files(path: PathLike) -> list[epath.Path]:
     location = epath.Path(path).expanduser()
     with reaching(location):
-        if not location.exists():
-            raise SlotjaxError(f"{path}: no such file or folder. Check the path.")
-        files = sorted(location.iterdir()) if location.is_dir() else [location]
-    if not (files := [file for file in files if file == location or not file.name.startswith(".")]):
-        raise SlotjaxError(f"{path} is empty. Give a text file with one entry on each line, or a folder of them.")
-    for file in files:
-        if file.suffix.lower() in _STRUCTURED or file.is_dir():
-            raise SlotjaxError(f"{file} is not plain text. Save it as a .txt file with one entry on each line.")
-        yield file
+        files = data_entries(location) if location.is_dir() else [location]
+    if not files:
+        raise SlotjaxError(f"{path} holds no lists. Put a file SLOT.txt there for each slot.")
+    return files
 
 
 def _lines(file: epath.Path, encoding: str | None) -> dict[str, str]:
     with reaching(file):
+        if not file.exists():
+            raise SlotjaxError(f"{file}: no such file or folder. Check the path.")
+        if file.suffix.lower() in _STRUCTURED or file.is_dir():
+            raise SlotjaxError(f"{file} is not plain text. Give a .txt file with one entry on each line.")
         source = open_source(file, ReadOptions(encoding=encoding))
     lines: dict[str, str] = {}
     for number, line in source.lines():

@@ -13,6 +13,8 @@ from ml_collections import ConfigDict
 
 from slotjax.config import load_config
 from slotjax.config.build import fill_in
+from slotjax.config.material import checksum_of, validation_draw
+from slotjax.config.schema import SETTINGS
 from slotjax.corpora import load_corpus, with_validation
 from slotjax.data.formats.source import ReadOptions
 from slotjax.errors import SlotjaxError
@@ -20,7 +22,7 @@ from slotjax.experiments.definition import Experiment, Row
 from slotjax.experiments.significance import check_same_data
 from slotjax.files import PathLike
 from slotjax.records import Corpus
-from slotjax.run_files import FinishedRun
+from slotjax.run_files import MATERIAL_CHECKSUM, FinishedRun
 from slotjax.workdir import Checksums, checksums
 
 
@@ -31,6 +33,7 @@ class Expected:
     settings: dict[str, Any]
     data: Checksums
     batch_is_auto: bool
+    material: str
 
     def differences(self, run: FinishedRun, seed: int) -> list[str]:
         stored, asked = flatten_dict(run.config, sep="."), self.settings | {"seed": seed}
@@ -39,7 +42,11 @@ class Expected:
         if run.data != self.data:  # The settings that follow from the data would only confuse.
             splits = [split for split in self.data | run.data if run.data.get(split) != self.data.get(split)]
             return [f"other {' and '.join(splits)} data"]
-        return [f"{key}={stored[key]}, not {asked[key]}" for key in asked if stored.get(key, asked[key]) != asked[key]]
+        if stored.get(MATERIAL_CHECKSUM, "") != self.material:
+            return ["other value lists or unlabelled text, or another teacher"]
+        # A setting that is newer than the run had its base value there.
+        stored = json.loads(json.dumps({key: setting.base for key, setting in SETTINGS.items()})) | stored
+        return [f"{key}={stored[key]}, not {asked[key]}" for key in asked if stored[key] != asked[key]]
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,7 @@ class Planner:
     def __init__(
         self, overrides: Mapping[str, str], valid: PathLike | None, test: PathLike | None, options: ReadOptions
     ) -> None:
-        self._overrides = overrides
+        self._overrides, self._encoding = overrides, options.encoding
         reading = {"valid": valid, "test": test} | dataclasses.asdict(options)
         self._flags = [f"--{name.replace('_', '-')}={value}" for name, value in reading.items() if value is not None]
         self._corpus = functools.cache(lambda name: load_corpus(name, valid, test, options))
@@ -94,14 +101,17 @@ class Planner:
         return RowPlan(list(seeds), flags + self._flags, {seed: self._expected(each) for seed, each in configs.items()})
 
     def _expected(self, config: ConfigDict) -> Expected:
+        config.data.encoding = self._encoding or config.data.encoding
         corpus, data = self._split(config)
         train = config.train
-        # The name of the data may differ, since its checksums are compared.
-        ignored = {"data.name"} | ({"train.steps_per_call"} if train.steps_per_call is None else set())
+        # Paths may differ, since the checksums of their contents are compared.
+        ignored = {"data.name", "data.encoding", "data.value_lists", "data.unlabelled", "distill.teacher"}
+        ignored |= {"train.steps_per_call"} if train.steps_per_call is None else set()
         batch_is_auto = train.batch_size is None
         fill_in(config, corpus)
         settings = flatten_dict(json.loads(json.dumps(config.to_dict())), sep=".")
-        return Expected({key: value for key, value in settings.items() if key not in ignored}, data, batch_is_auto)
+        compared = {key: value for key, value in settings.items() if key not in ignored}
+        return Expected(compared, data, batch_is_auto, checksum_of(config, corpus))
 
     def _split(self, config: ConfigDict) -> tuple[Corpus, Checksums]:
         if not (name := config.data.name):
@@ -109,8 +119,9 @@ class Planner:
         corpus = self._corpus(name)
         if not corpus.train:
             raise SlotjaxError(f"{name} has no training split. Give one file as --data.")
-        key = (name,) if corpus.valid else (name, config.data.valid_share, config.seed)
+        draw = validation_draw(config)
+        key = (name,) if corpus.valid else (name, *draw)
         if key not in self._splits:
-            corpus = with_validation(corpus, config.data.valid_share, config.seed)
+            corpus = with_validation(corpus, *draw)
             self._splits[key] = corpus, checksums(corpus)
         return self._splits[key]
