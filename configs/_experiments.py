@@ -1,4 +1,4 @@
-"""The papers' tables, for `slotjax experiment NAME`. A method and its direct baseline have five seeds."""
+"""The tables of `slotjax experiment NAME`. A paper's method and its direct baseline have five seeds."""
 
 from collections.abc import Sequence
 
@@ -120,6 +120,26 @@ TABLE_1 = {
     "mit_restaurant": dict(zip(STATISTICS_AND_SIZES, (3_804, 2.76, 8, 4, 6_894, 766, 1_521), strict=True)),
 }
 
+
+def recipes(title: str, dataset: str, plain: float, pretrained: float | None, intents: bool = False) -> Table:
+    """`plain` and `pretrained` are the best published scores."""
+    data: dict[str, str | bool] = {"data.name": dataset}
+    rows = [Row("best", "best", THREE if dataset == "large" else FIVE, {"test.f1": plain}, data)]
+    if intents:
+        rows.append(Row("best, no intents", "best", FIVE, overrides=data | {"model.intents": False}))
+    if pretrained:
+        rows.append(Row("pretrained", "pretrained", THREE, overrides=data))
+        rows.append(Row("pretrained:large", "pretrained:large", [0], {"test.f1": pretrained}, data))
+    return Table(title, rows, "best", ["valid.f1", "test.f1", *["test.f1_ov"] * (dataset == "snips")])
+
+
+RECIPES = [
+    recipes("Snips", "snips", 94.6, 97.24, intents=True),
+    recipes("MIT Restaurant", "mit_restaurant", 77.96, 81.65),
+    recipes("ATIS", "atis", 95.92, 96.32, intents=True),
+    recipes("LARGE", "large", 78.49, None),
+]
+
 EXPERIMENTS = [
     Experiment("delex_table1", "Shin et al. 2018, Table 1: the four variants on ATIS", [ATIS]),
     Experiment(
@@ -153,5 +173,13 @@ EXPERIMENTS = [
         "Yan et al. 2020, Table 5: ablations",
         [TABLE_5],
         "FGV perturbs the embeddings of open-vocabulary slots, with epsilon 1.5 and alpha 0.5.",
+    ),
+    Experiment(
+        "recipes",
+        "The most accurate recipes, beside the best published scores",
+        RECIPES,
+        "Published without pretraining: Stack-Propagation as run by OpenSLU (Snips), Yan et al. 2020 (MIT Restaurant), "
+        "Shin et al. 2018 (ATIS), and Zhai et al. as quoted by Shin et al. (LARGE). With pretraining: JointBERT's best "
+        "runs (Snips, ATIS), and RoBERTa-large (MIT Restaurant).",
     ),
 ]
