@@ -140,6 +140,32 @@ RECIPES = [
     recipes("LARGE", "large", 78.49, None),
 ]
 
+# Each row takes one thing out of the default recipe.
+WITHOUT: dict[str, dict[str, str | float]] = {
+    "FGV": {"objective.name": "plain"},
+    "value swapping": {"train.value_swap": 0},
+    "affixes": {"words.affix_width": 0},
+    "word dropout": {"words.dropout": 0},
+    "the margin": {"model.margin": 0},
+    "constraints in training": {"model.constrain_training": False},
+    "Muon": {"train.optimizer": "adam"},
+    "weight decay": {"train.weight_decay": 0},
+    "faster transitions": {"train.transition_speed": 1},
+    "the span floor": {"train.span_floor": 0},
+}
+
+
+def ingredients(title: str, dataset: str, without: dict[str, dict[str, str | float]]) -> Table:
+    data = {"data.name": dataset}
+    rows = [Row(f"Without {name}", "default", THREE, overrides=data | changes) for name, changes in without.items()]
+    return Table(title, [Row("default", "default", FIVE, overrides=data), *rows], "default", ["valid.f1"])
+
+
+INGREDIENTS = [
+    ingredients("Snips", "snips", WITHOUT | {"intents": {"model.intents": False}}),
+    ingredients("MIT Restaurant", "mit_restaurant", WITHOUT),
+]
+
 EXPERIMENTS = [
     Experiment("delex_table1", "Shin et al. 2018, Table 1: the four variants on ATIS", [ATIS]),
     Experiment(
@@ -182,4 +208,5 @@ EXPERIMENTS = [
         "Shin et al. 2018 (ATIS), and Zhai et al. as quoted by Shin et al. (LARGE). With pretraining: JointBERT's best "
         "runs (Snips, ATIS), and RoBERTa-large (MIT Restaurant).",
     ),
+    Experiment("ingredients", "The default recipe without each of its parts, on validation data", INGREDIENTS),
 ]
