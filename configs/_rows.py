@@ -20,7 +20,7 @@ _BOTH_ENCODERS: dict[str, Changes] = {
 BASELINES = {
     **_BOTH_ENCODERS,
     "greedy_delex": {**_PLAIN, "delex.method": "greedy"},
-    "iterative_delex": {**_PLAIN, "delex.method": "iterative", "delex.threshold": 1.0},
+    "iterative_delex": {**_PLAIN, "delex.method": "iterative"},
 }
 
 ABLATIONS: dict[str, Changes] = {

@@ -5,14 +5,14 @@ import logging
 import random
 from collections.abc import Sequence
 
-from etils import epath
-
 from slotjax import datasets
+from slotjax.buckets import reaching
 from slotjax.data.formats.source import ReadOptions
 from slotjax.data.reading import read_examples
 from slotjax.errors import SlotjaxError
-from slotjax.files import PathLike, reaching
+from slotjax.files import PathLike, given_path
 from slotjax.records import Corpus, Example
+from slotjax.tags import OUTSIDE
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ def load_corpus(
     data: PathLike, valid: PathLike | None = None, test: PathLike | None = None, options: ReadOptions | None = None
 ) -> Corpus:
     """`data` is a file, a folder or a built-in dataset's name. Sentences in no named split are for training."""
-    corpus = _corpus(data, options)
+    corpus = _corpus(data, options, [path for path in (valid, test) if path is not None])
     for split, path in (("valid", valid), ("test", test)):
         if path is not None:
             corpus = dataclasses.replace(corpus, **{split: load_split(path, split, options)})  # type: ignore[arg-type]
@@ -39,30 +39,39 @@ def load_split(data: PathLike, split: str, options: ReadOptions | None = None) -
     return splits[split] if len(splits) > 1 else next(iter(splits.values()))
 
 
+def check_trainable(corpus: Corpus, name: str) -> None:
+    if not corpus.train:
+        splits = " and ".join(corpus.splits())
+        raise SlotjaxError(f"{name} has no training split, only {splits}. Give one file as --data.")
+    if all(tag == OUTSIDE for example in corpus.train for tag in example.tags):
+        origin = corpus.train[0].origin
+        raise SlotjaxError(f"{origin}: no training sentence has a slot. Label some, or give --tags-field.")
+
+
 def with_validation(corpus: Corpus, share: float = 0.1, seed: int = 0) -> Corpus:
     """Draws a missing validation split from the training sentences. Copies of a sentence stay on one side."""
     if corpus.valid:
         return corpus
-    texts = list(dict.fromkeys(example.text for example in corpus.train))
+    texts = list(dict.fromkeys(example.folded_text() for example in corpus.train))
     if len(texts) < 2:
         raise SlotjaxError("Training needs at least two different sentences, and does well from about 200.")
     drawn = set(random.Random(seed).sample(texts, min(max(round(share * len(texts)), 1), _MAX_DRAWN)))
-    train, valid = ([example for example in corpus.train if (example.text in drawn) == side] for side in (False, True))
+    train, valid = ([each for each in corpus.train if (each.folded_text() in drawn) == side] for side in (False, True))
     log.info(
         "No validation split: drew %d of the %d training sentences with seed %d.", len(valid), len(corpus.train), seed
     )
     return dataclasses.replace(corpus, train=train, valid=valid)
 
 
-def _corpus(data: PathLike, options: ReadOptions | None) -> Corpus:
+def _corpus(data: PathLike, options: ReadOptions | None, apart: Sequence[PathLike] = ()) -> Corpus:
     with reaching(data):
-        exists = epath.Path(data).exists()
+        exists = given_path(data).exists()
     if not exists:
         if data in datasets.NAMES:
             return datasets.load_dataset(str(data))
         raise SlotjaxError(f"{data}: no such file or folder. The built-in datasets are {', '.join(datasets.NAMES)}.")
     splits: dict[str, list[Example]] = {"train": [], "valid": [], "test": []}
-    for example in read_examples(data, options):
+    for example in read_examples(data, options, apart):
         splits[example.split or "train"].append(example)
     filled = [examples for examples in splits.values() if examples]
     return Corpus(filled[0]) if len(filled) == 1 else Corpus(splits["train"], splits["valid"], splits["test"])

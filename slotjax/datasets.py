@@ -9,7 +9,7 @@ import tempfile
 import filelock
 
 from slotjax.data.synthetic import synthetic_corpus
-from slotjax.errors import SlotjaxError, suggest
+from slotjax.errors import SlotjaxError
 from slotjax.records import Corpus, Example
 
 NAMES = ("atis", "large", "mit_movie_eng", "mit_movie_trivia", "mit_restaurant", "snips", "synthetic")
@@ -17,8 +17,6 @@ NAMES = ("atis", "large", "mit_movie_eng", "mit_movie_trivia", "mit_restaurant",
 
 def load_dataset(name: str) -> Corpus:
     """Downloads and prepares the dataset under `TFDS_DATA_DIR` on first use."""
-    if name not in NAMES:
-        raise SlotjaxError(f"There is no dataset called {name}. {suggest(name, NAMES)}")
     if name == "synthetic":
         return synthetic_corpus()
 

@@ -70,7 +70,7 @@ def _sentence_problems(splits: dict[str, Sequence[Example]]) -> Iterator[Problem
     )
     copies = defaultdict(list)
     for example in examples:
-        copies[_key(example)].append(example)
+        copies[example.folded_text()].append(example)
     yield _problem(
         "conflicting duplicates, with the same text and other labels",
         [
@@ -80,14 +80,10 @@ def _sentence_problems(splits: dict[str, Sequence[Example]]) -> Iterator[Problem
             if _labels(other) != _labels(first)
         ],
     )
-    keys = {name: {_key(example) for example in part} for name, part in splits.items()}
+    keys = {name: {example.folded_text() for example in part} for name, part in splits.items()}
     for earlier, later in itertools.combinations(splits, 2):
-        shared = [example.origin for example in splits[later] if _key(example) in keys[earlier]]
+        shared = [example.origin for example in splits[later] if example.folded_text() in keys[earlier]]
         yield _problem(f"sentences of {later} that overlap with {earlier}", shared)
-
-
-def _key(example: Example) -> str:
-    return " ".join(example.text.lower().split())
 
 
 def _labels(example: Example) -> tuple[Any, ...]:

@@ -1,15 +1,18 @@
 """A labelled sentence, a corpus of them, and the JSON record that every command writes."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict
 
-from slotjax.tags import Span, spans_of
+from slotjax.errors import SlotjaxError
+from slotjax.tags import OUTSIDE, PREFIXES, Span, spans_of, tags_of
 
 Offsets = list[tuple[int, int]]
 
 # Words in one sentence. Time and memory are linear below this, except under attention.
 MAX_WORDS = 20_000
+_TAG = re.compile(f"[{PREFIXES}]-.")
 
 
 class Slot(TypedDict):
@@ -53,7 +56,18 @@ class Example:
 
     @classmethod
     def from_words(cls, tokens: Sequence[str], tags: Sequence[str], intent: str | None = None) -> "Example":
-        return cls(" ".join(tokens), tokens, tags, intent)
+        """The tags may be in any scheme that files may have, and become BIO."""
+        text = " ".join(tokens)
+        if len(tokens) != len(tags):
+            raise SlotjaxError(f"{text!r:.60} has {len(tags)} tags for {len(tokens)} words. Give each word one tag.")
+        for tag in tags:
+            if tag != OUTSIDE and not (isinstance(tag, str) and _TAG.match(tag)):
+                raise SlotjaxError(f"{text!r:.60}: {tag!r:.40} is not a tag. Write O, or a tag such as B-city.")
+        return cls(text, tokens, tags_of(spans_of(tags), len(tags)), intent)
+
+    def folded_text(self) -> str:
+        """The same for copies of a sentence that differ only in case and spacing."""
+        return " ".join(self.text.lower().split())
 
     def character_spans(self) -> list[Span]:
         offsets = offsets_of(self.text, self.tokens)

@@ -6,8 +6,9 @@ from typing import Any
 
 from etils import epath
 
+from slotjax.buckets import reaching
 from slotjax.errors import SlotjaxError
-from slotjax.files import PathLike, reaching
+from slotjax.files import PathLike, given_path
 from slotjax.records import Record
 
 RUN, CONFIG, METRICS = "run.json", "config.json", "metrics.json"
@@ -52,7 +53,7 @@ class FinishedRun:
 
 def read_run(directory: PathLike) -> FinishedRun:
     """One seed's run. The folder of `train --seeds` holds several, under seeds/."""
-    folder = epath.Path(directory)
+    folder = given_path(directory)
     with reaching(folder):
         if not (folder / RUN).exists():
             raise SlotjaxError(f"{folder} is no slotjax run: it has no {RUN}. Give the workdir of a finished run.")

@@ -1,21 +1,17 @@
 """One seed's side of training: validation, the best model, and the files that report on it."""
 
 import logging
-import struct
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 from etils import epath
-from tensorboardX.proto.event_pb2 import Event
-from tensorboardX.proto.summary_pb2 import Summary
-from tensorboardX.record_writer import masked_crc32c
 
 from slotjax import metrics, run_files, saving
 from slotjax.calibration import calibrate
 from slotjax.data.batching import choose_widths, round_up
+from slotjax.events import write_events
 from slotjax.files import json_line, write_json, write_lines
 from slotjax.predictor import Predictor
 from slotjax.recipe import Recipe
@@ -65,7 +61,7 @@ class Judge:
         if len(history) == 1:
             self.save_best()
         if jax.process_index() == 0:
-            _write_events(folder / run_files.EVENTS, len(history), history[-1])
+            write_events(folder / run_files.EVENTS, len(history), history[-1])
         shown = ", ".join(f"{name} {value:.2f}" for name, value in valid.items() if value is not None)
         summary = f"loss {entry['train']['loss']:.3f}, {entry['seconds']:.1f} s; valid {shown}"
         log.info("%s %d: %s%s", label, len(history), summary, " (best)" * is_best)
@@ -123,18 +119,3 @@ def write_metrics(folder: epath.Path, results: dict[str, Any]) -> dict[str, Any]
 def mean_scores(scores: Sequence[metrics.Scores]) -> metrics.Scores:
     names = [name for name in scores[0] if all(isinstance(each.get(name), float) for each in scores)]
     return {name: sum(each[name] for each in scores) / len(scores) for name in names}
-
-
-def _write_events(folder: epath.Path, epoch: int, entry: Mapping[str, Any]) -> None:
-    """A whole file for each epoch: buckets cannot append, and an epoch that is run again replaces its own."""
-    values = [
-        Summary.Value(tag=f"{group}/{name}", simple_value=value)
-        for group in ("train", "valid")
-        for name, value in entry[group].items()
-        if value is not None
-    ]
-    event = Event(wall_time=time.time(), step=epoch, summary=Summary(value=values)).SerializeToString()
-    # A TFRecord: the length and then the data, each with its checksum.
-    parts = (part + struct.pack("<I", masked_crc32c(part)) for part in (struct.pack("<Q", len(event)), event))
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / f"events.out.tfevents.{epoch:06d}").write_bytes(b"".join(parts))

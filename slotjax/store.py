@@ -13,9 +13,10 @@ import numpy as np
 from etils import epath
 from orbax.checkpoint import v1 as orbax
 
+from slotjax.buckets import reaching
 from slotjax.devices import together
 from slotjax.errors import SlotjaxError
-from slotjax.files import is_local, reaching, write_json
+from slotjax.files import is_local, write_json
 
 FORMAT_VERSION = 1
 _MANIFEST = "manifest.json"

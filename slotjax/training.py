@@ -20,9 +20,10 @@ from slotjax.devices import on_any_host, place, sharding_over, together, whole_r
 from slotjax.epochs import Epoch
 from slotjax.errors import Interrupted, SlotjaxError
 from slotjax.files import PathLike, absolute
-from slotjax.recipe import Recipe, Training
+from slotjax.recipe import Recipe
 from slotjax.records import Corpus
 from slotjax.runs import Judge, mean_scores, write_metrics
+from slotjax.stepping import Training
 
 log = logging.getLogger(__name__)
 

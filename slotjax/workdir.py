@@ -13,9 +13,10 @@ from etils import epath
 from flax.traverse_util import flatten_dict
 
 from slotjax import store
+from slotjax.buckets import reaching
 from slotjax.devices import same_on_all_hosts, together
 from slotjax.errors import SlotjaxError
-from slotjax.files import reaching, write_json
+from slotjax.files import write_json
 from slotjax.locks import locked
 from slotjax.records import Corpus, Example
 from slotjax.run_files import (

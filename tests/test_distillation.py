@@ -85,14 +85,14 @@ def test_a_student_validates_on_its_teachers_split_and_never_replaces_it(cli, tm
     data.write_text("".join(json.dumps(example.record()) + "\n" for example in SMALL.train))
     (tmp_path / "texts.txt").write_bytes("play Björk".encode("cp1252"))
     flags = [f"--data={data}", *(f"--config.{key}={value}" for key, value in ONE_SHAPE.items())]
-    assert cli(*flags, f"--workdir={tmp_path}/teacher")[0] == 0
-    flags += [f"--teacher={tmp_path}/teacher", "--config.seed=1"]
+    assert cli(*flags, f"--workdir={tmp_path}/teacher", "--seeds=2")[0] == 0
+    flags += [f"--teacher={tmp_path}/teacher/seeds/2", "--config.seed=1"]
     assert "holds the teacher" in cli(*flags, f"--workdir={tmp_path}/teacher", "--overwrite")[2]
     assert "other validation sentences" in cli(*flags, f"--workdir={tmp_path}/student", f"--valid={data}")[2]
     assert (
         cli(*flags, f"--workdir={tmp_path}/student", f"--unlabelled={tmp_path}/texts.txt", "--encoding=cp1252")[0] == 0
     )
-    assert len({(tmp_path / run / "gold/valid.jsonl").read_text() for run in ("teacher", "student")}) == 1
+    assert len({(tmp_path / run / "gold/valid.jsonl").read_text() for run in ("teacher/seeds/2", "student")}) == 1
 
 
 def test_mistakes_are_named(teacher, tmp_path):
@@ -103,6 +103,8 @@ def test_mistakes_are_named(teacher, tmp_path):
     more = [*SMALL.train, slotjax.Example.from_words(["red"], ["B-colour"])]
     with pytest.raises(slotjax.SlotjaxError, match="differ in the slots colour"):
         student_recipe(teacher, dataclasses.replace(SMALL, train=more))
+    with pytest.raises(slotjax.SlotjaxError, match="other training and test sentences"):
+        student_recipe(teacher, dataclasses.replace(SMALL, train=SMALL.train[1:], test=SMALL.train[:1]))
     (tmp_path / "texts.txt").write_text("fine\n" + "a " * 20_001)
     with pytest.raises(slotjax.SlotjaxError, match=r"texts\.txt:2: A text of 20,001 words"):
         student_recipe(teacher, **{"data.unlabelled": str(tmp_path / "texts.txt")})

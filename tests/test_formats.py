@@ -206,6 +206,40 @@ def test_names_give_the_splits(tmp_path, splits):
     assert {example.text: example.split for example in read_examples(tmp_path)} == splits
 
 
+def test_what_stands_inside_a_split_belongs_to_it(tmp_path):
+    splits = {"train/hotel.txt": "train", "train/train.txt": "train", "test/book_train.txt": "test"}
+    splits |= {"dev/train.txt": "valid", "train/license-plates.txt": "train"}
+    test_names_give_the_splits(tmp_path, splits)
+
+
+def test_json_keys_name_splits_as_files_do(tmp_path):
+    def keyed(*keys):
+        return read(tmp_path, "a.json", json.dumps({key: [{"text": f"[{key}](x)"}] for key in keys}))
+
+    assert [each.split for each in keyed("train_data", "devSet", "holdout")] == ["train", "valid", "test"]
+    assert [each.split for each in keyed("book_train", "book_hotel")] == [None, None]
+    with pytest.raises(SlotjaxError, match="'kept' stands beside a training split"):
+        keyed("train", "kept")
+
+
+def test_a_test_file_inside_the_data_folder_is_not_trained_on(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("a.txt", "b.txt", "c.txt.gz"):
+        (tmp_path / name).write_text(f"{name} B-x\n")
+    corpus = load_corpus("~", test=tmp_path / "b.txt")
+    assert [[each.text for each in part] for part in corpus.splits().values()] == [["a.txt"], ["b.txt"]]
+    assert "unpacked: c.txt.gz" in caplog.text
+    with pytest.raises(SlotjaxError, match="A path is empty"):
+        load_corpus(tmp_path, test="")
+
+
+def test_words_given_in_python_are_checked_as_files_are():
+    assert Example.from_words(["a", "b", "c"], ["S-x", "B-x", "E-x"]).tags == ["B-x", "B-x", "I-x"]
+    for tags, message in ((["O"], "1 tags for 2 words"), (["O", "city"], "'city' is not a tag"), ([0, 1], "0 is not")):
+        with pytest.raises(SlotjaxError, match=message):
+            Example.from_words(["a", "b"], tags)
+
+
 def test_seq_in_folders_and_their_errors(tmp_path):
     for split in ("train", "dev", "test"):
         (tmp_path / split).mkdir()
@@ -227,11 +261,13 @@ def test_named_splits_survive_conversion(tmp_path, cli):
 
 
 def test_a_drawn_validation_split_follows_the_seed_and_shares_no_text(tmp_path):
-    (tmp_path / "a.txt").write_text("".join(f"to [w{number % 50}](x)\n" for number in range(100)))
+    (tmp_path / "a.txt").write_text(
+        "".join(f"{'to' if number < 50 else 'To'} [w{number % 50}](x)\n" for number in range(100))
+    )
     first, again, other = (with_validation(load_corpus(tmp_path / "a.txt"), seed=seed) for seed in (1, 1, 2))
     assert (len(first.train), len(first.valid)) == (90, 10)
     assert first == again != other
-    assert not {example.text for example in first.train} & {example.text for example in first.valid}
+    assert not {example.tokens[1] for example in first.train} & {example.tokens[1] for example in first.valid}
 
 
 SENTENCES = st.lists(

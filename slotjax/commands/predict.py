@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import jax
-from etils import epath
 
+from slotjax.buckets import reaching
 from slotjax.commands.options import start_runtime
 from slotjax.data.formats.source import decode, undecodable
 from slotjax.data.sentences import SentenceTooLong
 from slotjax.errors import SlotjaxError
-from slotjax.files import json_line, reaching
+from slotjax.files import given_path, json_line
 from slotjax.predictor import Predictor
 from slotjax.saving import load
 
@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> None:
     name = "the command line" if arguments.texts else arguments.input or "standard input"
     with (
         reaching(arguments.input or ""),
-        epath.Path(arguments.input).open("rb") if arguments.input else contextlib.nullcontext(sys.stdin.buffer) as file,
+        given_path(arguments.input).open("rb") if arguments.input else contextlib.nullcontext(sys.stdin.buffer) as file,
     ):
         start_runtime(arguments)
         predictor = load(arguments.model, devices=jax.devices())

@@ -1,23 +1,20 @@
 import itertools
 import logging
 from argparse import Namespace
-from pathlib import PurePath
 
 import jax
 from etils import epath
-from ml_collections import ConfigDict
 
 from slotjax import run_files, runtime, workdir
 from slotjax.commands.options import read_options, start_runtime
 from slotjax.commands.tables import headline_table, score_tables
 from slotjax.config import load_config
 from slotjax.config.build import build_recipe
-from slotjax.config.material import validation_draw
-from slotjax.corpora import load_corpus, with_validation
+from slotjax.config.teacher import validation_draw
+from slotjax.corpora import check_trainable, load_corpus, with_validation
 from slotjax.errors import SlotjaxError
-from slotjax.files import absolute
-from slotjax.records import Corpus
-from slotjax.tags import OUTSIDE
+from slotjax.experiments.definition import folder_of_config
+from slotjax.files import absolute, given_path
 from slotjax.training import train
 
 log = logging.getLogger(__name__)
@@ -36,9 +33,7 @@ def run(arguments: Namespace) -> None:
         raise SlotjaxError("Give your data with --data=PATH, or a config that names some, such as --config=snips_adv.")
     start_runtime(arguments)
     runtime.keep_freed_memory()
-    folder = (
-        epath.Path(arguments.workdir) if arguments.workdir else _next_workdir(arguments.config, arguments.overwrite)
-    )
+    folder = given_path(arguments.workdir or _next_workdir(arguments.config, arguments.overwrite))
     teacher = absolute(config.distill.teacher)
     if config.distill.teacher and (
         teacher == absolute(folder) or any(teacher.is_relative_to(absolute(folder) / name) for name in run_files.ALL)
@@ -52,7 +47,9 @@ def run(arguments: Namespace) -> None:
         if not arguments.overwrite and config.train[name] is None:
             config.train[name] = before.get(f"train.{name}")
 
-    corpus = _corpus(arguments, config)
+    corpus = load_corpus(config.data.name, arguments.valid, arguments.test, read_options(arguments))
+    check_trainable(corpus, config.data.name)
+    corpus = with_validation(corpus, *validation_draw(config))
     sizes = ", ".join(f"{len(examples):,} {split}" for split, examples in corpus.splits().items())
     log.info("Sentences: %s. Devices: %d %s. Workdir: %s", sizes, jax.device_count(), jax.default_backend(), folder)
     splits = [split for split in corpus.splits() if split != "train"]
@@ -77,23 +74,8 @@ def run(arguments: Namespace) -> None:
         log.info("Kept the model of epoch %d. Try: slotjax predict --model=%s TEXT", results["best_epoch"], folder)
 
 
-def _corpus(arguments: Namespace, config: ConfigDict) -> Corpus:
-    data = config.data.name
-    corpus = load_corpus(data, arguments.valid, arguments.test, read_options(arguments))
-    if not corpus.train:
-        raise SlotjaxError(
-            f"{data} has no training split, only {' and '.join(corpus.splits())}. Give one file as --data."
-        )
-    if all(tag == OUTSIDE for example in corpus.train for tag in example.tags):
-        raise SlotjaxError(
-            f"{corpus.train[0].origin}: no training sentence has a slot. Label some, or give --tags-field."
-        )
-    return with_validation(corpus, *validation_draw(config))
-
-
 def _next_workdir(config_name: str, overwrite: bool) -> epath.Path:
     """The first of runs/NAME, runs/NAME-2, ... that holds no finished run."""
-    file, _, variant = config_name.partition(":")
-    name = "-".join(filter(None, (PurePath(file).stem, variant)))
+    name = folder_of_config(config_name)
     folders = (epath.Path("runs", name if number == 1 else f"{name}-{number}") for number in itertools.count(1))
     return next(folder for folder in folders if overwrite or not run_files.is_finished(absolute(folder)))

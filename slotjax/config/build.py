@@ -39,10 +39,6 @@ _BATCH_SIZES = ((2000, 16), (4000, 32), (200_000, 64), (math.inf, 128))
 def build_recipe(config: ConfigDict, corpus: Corpus) -> Recipe:
     """Fits everything on the training split. Settings left to the data are filled into `config`."""
     validate(config)
-    if config.distill.vector_width and not config.distill.teacher:
-        raise SlotjaxError(
-            "This config learns from a teacher. Train one with --config=pretrained, and give --teacher=DIR."
-        )
     fill_in(config, corpus, jax.device_count(), jax.default_backend())
     bert = None
     if config.bert.name:
@@ -85,6 +81,10 @@ def build_recipe(config: ConfigDict, corpus: Corpus) -> Recipe:
 
 def fill_in(config: ConfigDict, corpus: Corpus, devices: int = 1, backend: str = "cpu") -> None:
     """Chooses the settings that were left to the data and the hardware."""
+    if config.distill.vector_width and not config.distill.teacher:
+        raise SlotjaxError(
+            "This config learns from a teacher. Train one with --config=pretrained, and give --teacher=DIR."
+        )
     if config.data.open_slots is None:
         named = corpus.open_slots
         config.data.open_slots = tuple(find_open_slots(corpus.train) if named is None else named)

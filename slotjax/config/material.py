@@ -11,16 +11,13 @@ import numpy as np
 from jaxtyping import Float
 from ml_collections import ConfigDict
 
-from slotjax import distillation, run_files, saving
+from slotjax import distillation, saving
+from slotjax.config.teacher import load_teacher
 from slotjax.data.augment import Value, ValueSwap, values_by_slot
 from slotjax.data.text_files import read_texts, read_values
 from slotjax.data.tokenizer import Tokenizer
 from slotjax.data.words import KnownWords
-from slotjax.errors import SlotjaxError
-from slotjax.files import absolute, reaching
-from slotjax.predictor import Predictor
 from slotjax.records import Corpus, Example
-from slotjax.workdir import checksums
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +30,6 @@ class Material(NamedTuple):
     listed: dict[str, list[Value]]
     extra: list[Example]
     vectors: tuple[KnownWords, Float[np.ndarray, "word width"]] | None = None
-
-
-def validation_draw(config: ConfigDict) -> tuple[float, int]:
-    """The share and the seed of a missing validation split. A student takes its teacher's."""
-    settings = run.config if (run := _teachers_run(config)) and "data" in run.config else config.to_dict()
-    return settings["data"]["valid_share"], settings["seed"]
 
 
 def sentences_in_epoch(config: ConfigDict, corpus: Corpus) -> int:
@@ -64,7 +55,7 @@ def gather(config: ConfigDict, corpus: Corpus, examples: Sequence[Example], toke
     if not config.distill.teacher:
         return Material(listed, copies)
 
-    teacher = _teacher(config, corpus)
+    teacher = load_teacher(config, corpus)
     texts = distillation.without_held_out(_unlabelled(config), [*corpus.valid, *corpus.test])
     # The user knows better than the teacher what a listed value is.
     kept, relabelled = (copies, examples) if listed else ([], [*examples, *copies])
@@ -74,25 +65,6 @@ def gather(config: ConfigDict, corpus: Corpus, examples: Sequence[Example], toke
     extra += filter(None, map(tokenizer.as_seen, raw))
     width = config.distill.vector_width
     return Material(listed, extra, distillation.word_vectors(teacher, width) if width else None)
-
-
-def _teacher(config: ConfigDict, corpus: Corpus) -> Predictor:
-    name, run = config.distill.teacher, _teachers_run(config)
-    if run and run.data["valid"] != checksums(Corpus((), corpus.valid)).get("valid"):
-        raise SlotjaxError(
-            f"{name} had other validation sentences, so it may have trained on these. Give both runs the same data. "
-            f"If it has seen none of your validation and test sentences, give {run.folder / run_files.MODEL} instead."
-        )
-    teacher = saving.load(name)
-    distillation.check_slots(teacher, values_by_slot(corpus.train), name)
-    return teacher
-
-
-def _teachers_run(config: ConfigDict) -> run_files.FinishedRun | None:
-    """None for a model that is not given as a run's workdir."""
-    folder = absolute(config.distill.teacher)
-    with reaching(folder):
-        return run_files.read_run(folder) if config.distill.teacher and (folder / run_files.RUN).exists() else None
 
 
 def _unlabelled(config: ConfigDict) -> dict[str, str]:

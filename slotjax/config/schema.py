@@ -93,7 +93,7 @@ SETTINGS = {
     "objective.space": _choice("embedding", "encoder"),
     "delex.method": _choice("none", "greedy", "iterative"),
     "delex.rate": _number(0.75, 0, 1),
-    "delex.threshold": _number(0.1, 0),
+    "delex.threshold": _number(1.0, 0),
     "train.epochs": _number(None, 1, kind=int),
     "train.effort": _number(1.0, 0, above=True),
     "train.batch_size": _number(None, 1, 2**16, kind=int),

@@ -29,7 +29,7 @@ def replace_values(example: Example, replacement: Callable[[str], Value | None])
     for start, end, slot, value in reversed(changes):
         tokens[start:end] = value
         tags[start:end] = tags_of([(0, len(value), slot)], len(value))
-    return Example.from_words(tokens, tags, example.intent)
+    return Example(" ".join(tokens), tokens, tags, example.intent)
 
 
 class ValueSwap:

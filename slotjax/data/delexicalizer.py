@@ -37,7 +37,7 @@ class Delexicalizer:
     values: Mapping[str, str]
     iterative: bool = False
     # A placeholder may absorb a neighbour whose tag entropy is above this.
-    threshold: float = 0.1
+    threshold: float = 1.0
 
     @classmethod
     def fit(

@@ -3,16 +3,17 @@
 import dataclasses
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from etils import epath
 
+from slotjax.buckets import reaching
 from slotjax.data.formats import read_source
-from slotjax.data.formats.fields import SPLIT_NAMES
 from slotjax.data.formats.parallel import read_parallel
 from slotjax.data.formats.source import ReadOptions, Source, decode
+from slotjax.data.formats.splits import splits_named
 from slotjax.errors import SlotjaxError
-from slotjax.files import PathLike, reaching
+from slotjax.files import PathLike, absolute, given_path
 from slotjax.records import Example
 
 log = logging.getLogger(__name__)
@@ -20,19 +21,24 @@ log = logging.getLogger(__name__)
 MAX_FILE_BYTES = 2**31
 _PARALLEL = ("seq.in", "seq.out", "label")
 _NOT_DATA = re.compile(
-    r"[._~]|(readme|licen[cs]e|notice|changelog|citation|requirements)\b|.*\.(md|py|sh|ipynb|pdf|png|zip|gz)$", re.I
+    r"[._~]|readme\b|(licen[cs]e|notice|changelog|citation|requirements)(\.(txt|rst|cff|bib))?$"
+    r"|.*\.(md|py|sh|ipynb|pdf|png)$",
+    re.I,
 )
-_NOT_SPLITS = ("latest", "greatest", "contest", "protest", "fastest", "shortest", "constrain", "strain")
+_ARCHIVES = (".zip", ".gz", ".tgz")
 _MAX_DEPTH = 4
 
 
-def read_examples(path: PathLike, options: ReadOptions | None = None) -> list[Example]:
-    """Every sentence of a file or folder, in order. `Example.split` has the split where the data names one."""
-    location = epath.Path(path)
+def read_examples(path: PathLike, options: ReadOptions | None = None, apart: Iterable[PathLike] = ()) -> list[Example]:
+    """Every sentence of a file or folder, in order. `Example.split` has the split where the data names one.
+
+    Entries of the folder that are in `apart` are left out, unless their own names give them a split.
+    """
+    location = given_path(path)
     with reaching(location):
         if not location.exists():
             raise SlotjaxError(f"{path}: no such file or folder. Check the path.")
-        examples = _read(location, options or ReadOptions(), 0, None)
+        examples = _read(location, options or ReadOptions(), 0, None, set(map(absolute, apart)))
     if not examples:
         raise SlotjaxError(f"{path}:1: found no sentences. Give a file of labelled sentences, or a folder of them.")
     return examples
@@ -44,14 +50,19 @@ def open_source(path: epath.Path, options: ReadOptions) -> Source:
     return Source(str(path), decode(path.read_bytes(), str(path), options.encoding), options)
 
 
-def data_entries(folder: epath.Path) -> list[epath.Path]:
-    """Without hidden files, a README and the like."""
-    entries = sorted(entry for entry in folder.iterdir() if not _NOT_DATA.match(entry.name))
+def data_entries(folder: epath.Path, wanted: Collection[str] = ()) -> list[epath.Path]:
+    """Without archives, hidden files, a README and the like, unless their stems are `wanted`."""
+    entries = sorted(entry for entry in folder.iterdir() if entry.stem in wanted or not _NOT_DATA.match(entry.name))
+    if archives := [entry for entry in entries if entry.suffix.lower() in _ARCHIVES]:
+        log.warning("%s: not read until they are unpacked: %s.", folder, ", ".join(entry.name for entry in archives))
+        entries = [entry for entry in entries if entry not in archives]
     # A folder that was made in the Cloud console lists itself.
     return [entry for entry in entries if entry.name != folder.name or entry.exists()]
 
 
-def _read(path: epath.Path, options: ReadOptions, depth: int, split: str | None) -> list[Example]:
+def _read(
+    path: epath.Path, options: ReadOptions, depth: int, split: str | None, apart: set[epath.Path]
+) -> list[Example]:
     if path.name.lower() in _PARALLEL[:2]:
         path = path.parent
     if not path.is_dir():
@@ -67,30 +78,21 @@ def _read(path: epath.Path, options: ReadOptions, depth: int, split: str | None)
         sources = [open_source(by_name[name], options) for name in _PARALLEL if name in by_name]
         return _in_split(read_parallel(*sources), split)
 
-    splits = {entry: _split_named(entry.name) for entry in entries}
-    if set(splits.values()) == {"train", None}:
-        # With no other split in sight, "book_train.yml" is about trains.
-        splits = {entry: SPLIT_NAMES.get(entry.name.lower().partition(".")[0]) for entry in entries}
-    if "train" in splits.values() and (unnamed := [entry for entry in entries if splits[entry] is None]):
-        log.warning("%s: not read, since they name no split: %s.", path, ", ".join(entry.name for entry in unnamed))
-        entries = [entry for entry in entries if entry not in unnamed]
+    splits = splits_named((entry.name for entry in entries), split)
+    entries = [entry for entry in entries if splits[entry.name] not in (None, split) or absolute(entry) not in apart]
+    if "train" in splits.values() and (unnamed := [entry.name for entry in entries if splits[entry.name] is None]):
+        log.warning("%s: not read, since they name no split: %s.", path, ", ".join(unnamed))
+        entries = [entry for entry in entries if splits[entry.name]]
     if len(entries) > 1:
-        roles = (
-            f"{entry.name} as {splits[entry]}" if splits[entry] not in (None, entry.name) else entry.name
-            for entry in entries
-        )
+        names = (entry.name for entry in entries)
+        roles = (name if splits[name] in (None, name) else f"{name} as {splits[name]}" for name in names)
         log.info("%s: reading %s.", path, ", ".join(roles))
-    return [example for entry in entries for example in _read(entry, options, depth + 1, splits[entry] or split)]
+    return [each for entry in entries for each in _read(entry, options, depth + 1, splits[entry.name] or split, apart)]
 
 
 def _in_split(examples: Iterable[Example], split: str | None) -> list[Example]:
-    """A file's or folder's name outranks what its rows say."""
-    return [dataclasses.replace(example, split=split) if split else example for example in examples]
-
-
-def _split_named(name: str) -> str | None:
-    """From a word of the name, as in `en.valid.conll`, or from its end, as in `engtrain.bio`."""
-    words = [re.sub("(set|data)$", "", word.lower()) for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)]
-    named = [SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES]
-    glued = [split for word in words for split in ("train", "test") if word.endswith(split) and word not in _NOT_SPLITS]
-    return next(iter(named + glued), None)
+    """A file's or folder's name outranks what its rows say, since people divide a file anew and keep its rows."""
+    read = list(examples)
+    if split and (other := [example.origin for example in read if example.split not in (None, split)]):
+        log.warning("%s: %d sentences name another split, and are read as %s.", other[0], len(other), split)
+    return [dataclasses.replace(example, split=split) for example in read] if split else read

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable
 
 from etils import epath
 
+from slotjax.buckets import reaching
 from slotjax.data.formats.source import ReadOptions, field_key
 from slotjax.data.reading import data_entries, open_source
 from slotjax.errors import SlotjaxError, suggest
-from slotjax.files import PathLike, reaching
+from slotjax.files import PathLike, given_path
 
 _STRUCTURED = (".csv", ".tsv", ".json", ".jsonl", ".yml", ".yaml", ".xlsx", ".conll", ".bio")
 _MAX_VALUE_CHARACTERS = 500
@@ -15,7 +16,7 @@ _MAX_VALUE_CHARACTERS = 500
 
 def read_texts(path: PathLike, encoding: str | None = None) -> dict[str, str]:
     """The distinct lines of a file, each with its "file:line"."""
-    return _lines(epath.Path(path).expanduser(), encoding)
+    return _lines(given_path(path), encoding)
 
 
 def read_values(entries: Iterable[str], slots: Collection[str], encoding: str | None = None) -> dict[str, list[str]]:
@@ -26,7 +27,7 @@ def read_values(entries: Iterable[str], slots: Collection[str], encoding: str | 
             named, _, path = (
                 entry.partition("=") if "=" in entry and not epath.Path(entry).exists() else ("", "", entry)
             )
-        for file in _files(path):
+        for file in _files(path, slots):
             lines, slot = _lines(file, encoding), _slot_called(named or file.stem, slots, file)
             if field_key(first := next(iter(lines))) == field_key(slot):
                 header = lines.pop(first)  # As a spreadsheet's column has it.
@@ -51,10 +52,10 @@ def _slot_called(name: str, slots: Collection[str], file: epath.Path) -> str:
     return alike[0]
 
 
-def _files(path: PathLike) -> list[epath.Path]:
-    location = epath.Path(path).expanduser()
+def _files(path: PathLike, slots: Collection[str]) -> list[epath.Path]:
+    location = given_path(path)
     with reaching(location):
-        files = data_entries(location) if location.is_dir() else [location]
+        files = data_entries(location, wanted=slots) if location.is_dir() else [location]
     if not files:
         raise SlotjaxError(f"{path} holds no lists. Put a file SLOT.txt there for each slot.")
     return files

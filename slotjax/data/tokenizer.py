@@ -97,7 +97,8 @@ class Tokenizer:
             for start, end, slot in spans_of(example.tags)
         )
         tags = tags_of((span for span in spans if span[0] < span[1]), len(visible))
-        return Example.from_words([example.tokens[at] for at in visible], tags, example.intent) if visible else None
+        words = [example.tokens[at] for at in visible]
+        return Example(" ".join(words), words, tags, example.intent) if words else None
 
     def _is_visible(self, token: str) -> bool:
         return bool(_WORDLIKE.search(token)) or _mark_kind(token) in self._marks

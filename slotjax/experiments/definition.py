@@ -46,10 +46,8 @@ class Row:
     @property
     def folder(self) -> str:
         """It ignores the row's name, so that experiments share their common runs."""
-        file, _, variant = self.config.partition(":")
-        config = "-".join(filter(None, (PurePath(file).name.removesuffix(".py"), variant)))
         changes = (f"{key}={value}" for key, value in sorted(self.overrides.items()))
-        return re.sub(r"[^\w.=+-]", "_", "+".join([config, *changes]))[:_LONGEST_FOLDER]
+        return re.sub(r"[^\w.=+-]", "_", "+".join([folder_of_config(self.config), *changes]))[:_LONGEST_FOLDER]
 
 
 @dataclass(frozen=True)
@@ -133,6 +131,12 @@ def grid(
             raise SlotjaxError(f"There is no row {baseline} to be the baseline. The rows are 1 to {len(rows)}.")
         baseline = rows[baseline - 1].name
     return Experiment("experiment", "Experiment", [Table("Scores", rows, baseline)])
+
+
+def folder_of_config(name: str) -> str:
+    """`configs/atis_delex.py:a` runs in `atis_delex-a`."""
+    file, _, variant = name.partition(":")
+    return "-".join(filter(None, (PurePath(file).name.removesuffix(".py"), variant)))
 
 
 def setting_text(value: Any) -> str:

@@ -16,6 +16,9 @@ from slotjax.records import slots_by_span
 
 _CHECKSUM_DIGITS = 16
 
+# A row's folder, and a seed.
+RunKey = tuple[str, int]
+
 
 @dataclass(frozen=True)
 class Finished:

@@ -13,9 +13,10 @@ from ml_collections import ConfigDict
 
 from slotjax.config import load_config
 from slotjax.config.build import fill_in
-from slotjax.config.material import checksum_of, validation_draw
+from slotjax.config.material import checksum_of
 from slotjax.config.schema import SETTINGS
-from slotjax.corpora import load_corpus, with_validation
+from slotjax.config.teacher import validation_draw
+from slotjax.corpora import check_trainable, load_corpus, with_validation
 from slotjax.data.formats.source import ReadOptions
 from slotjax.errors import SlotjaxError
 from slotjax.experiments.definition import Experiment, Row
@@ -117,8 +118,7 @@ class Planner:
         if not (name := config.data.name):
             raise SlotjaxError("Its config names no data. Give yours with --data=PATH.")
         corpus = self._corpus(name)
-        if not corpus.train:
-            raise SlotjaxError(f"{name} has no training split. Give one file as --data.")
+        check_trainable(corpus, name)
         draw = validation_draw(config)
         key = (name,) if corpus.valid else (name, *draw)
         if key not in self._splits:

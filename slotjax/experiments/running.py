@@ -10,22 +10,19 @@ from etils import epath
 from slotjax.corpora import load_corpus
 from slotjax.data.formats.source import ReadOptions
 from slotjax.errors import SlotjaxError
+from slotjax.experiments.bootstraps import bootstraps
 from slotjax.experiments.dataset_statistics import dataset_statistics
-from slotjax.experiments.definition import Experiment, Row, setting_text, signed_splits
-from slotjax.experiments.finished import Finished, find_finished, run_folder
+from slotjax.experiments.definition import Experiment, setting_text
+from slotjax.experiments.finished import Finished, RunKey, find_finished, run_folder
 from slotjax.experiments.loading import load_experiment
 from slotjax.experiments.outputs import write_outputs
 from slotjax.experiments.planning import SHARED_DRAW, Planner, RowPlan
 from slotjax.experiments.processes import has_accelerator, run_commands
-from slotjax.experiments.results import Results, bootstrap_key
-from slotjax.experiments.significance import paired_bootstrap
+from slotjax.experiments.results import Results
 from slotjax.experiments.summary import Summary
 from slotjax.files import PathLike, absolute
 
 log = logging.getLogger(__name__)
-
-# A row's folder, and a seed.
-RunKey = tuple[str, int]
 
 
 class Outcome(NamedTuple):
@@ -84,7 +81,7 @@ def run_experiment(
         problems += dict.fromkeys(reason for key, reason in (unusable | failures).items() if key not in trained)
 
     runs = [finished[key].summary for key in wanted if key in finished]
-    results = Results(experiment, changes, runs, _bootstraps(experiment, finished), datasets)
+    results = Results(experiment, changes, runs, bootstraps(experiment, finished), datasets)
     return Outcome(write_outputs(results, root / "tables" if output is None else output), problems)
 
 
@@ -134,28 +131,3 @@ def _train(
             labels |= {(folder, seed): label for seed in group}
     reasons = run_commands(commands, jobs)
     return {key: f"{label} failed: {reasons[label]}" for key, label in labels.items() if label in reasons}
-
-
-def _bootstraps(experiment: Experiment, finished: Mapping[RunKey, Finished]) -> list[dict[str, Any]]:
-    def runs_of(row: Row) -> list[Finished]:
-        return [finished[row.folder, seed] for seed in row.seeds if (row.folder, seed) in finished]
-
-    lines: list[dict[str, Any]] = []
-    for row, other, measure in (each for table in experiment.tables for each in table.comparisons()):
-        ours, theirs, key = runs_of(row), runs_of(other), bootstrap_key(row, other, measure)
-        if ours and theirs and all(line["of"] != key for line in lines) and (p := _bootstrap(ours, theirs, measure)):
-            lines.append({"of": key, "p": p})
-    return lines
-
-
-def _bootstrap(ours: Sequence[Finished], theirs: Sequence[Finished], measure: str) -> float | None:
-    """None unless all the runs were scored on the same sentences, as those with drawn validation splits were not."""
-    splits = []
-    for split, sign in signed_splits(measure).items():
-        key, runs = f"{split}.{measure.partition('.')[2]}", [*ours, *theirs]
-        if not all(key in run.summary["scores"] and len(run.counts[key]) > 1 for run in runs):
-            return None
-        if len({run.summary["data"][split] for run in runs}) > 1:
-            return None
-        splits.append((sign, [run.counts[key] for run in ours], [run.counts[key] for run in theirs]))
-    return paired_bootstrap(splits)

@@ -20,13 +20,6 @@ ANNOTATION_FIELDS = (
 )
 INTENT_FIELDS = ("intent", "intents", "intent_label", "cats")
 SPLIT_FIELDS = ("partition", "split")
-SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(
-        ("valid", "validation", "validate", "val", "dev", "devel", "development", "eval", "testa"), "valid"
-    ),
-    **dict.fromkeys(("test", "testing", "testb"), "test"),
-}
 
 
 class Fields(NamedTuple):

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from slotjax.data.formats.fields import SPLIT_NAMES, TEXT_FIELDS, TOKEN_FIELDS
+from slotjax.data.formats.fields import TEXT_FIELDS, TOKEN_FIELDS
 from slotjax.data.formats.objects import read_objects
 from slotjax.data.formats.source import Source, field_key
+from slotjax.data.formats.splits import splits_named
 from slotjax.records import Example
 
 log = logging.getLogger(__name__)
@@ -98,12 +99,14 @@ def _sentences(source: Source, line: int, value: Any, inherited: dict[str, Any],
     elif _is_sentence(source, value) or not (members := _containers(value)):
         yield line, inherited | value if inherited else value
     else:
+        intents = {key for key, member in members.items() if _holds_chunks(member) and key != "utterances"}
+        splits = splits_named(members.keys() - intents, inherited.get("split"))
+        if "train" in splits.values() and (unnamed := [key for key, split in splits.items() if split is None]):
+            raise source.error(
+                line, f"{min(unnamed)!r:.40} stands beside a training split. Call it valid or test, or move it."
+            )
         for key, member in members.items():
-            named = {}
-            if _holds_chunks(member) and key != "utterances":
-                named = {"intent": key}
-            elif field_key(key) in SPLIT_NAMES:
-                named = {"split": key}
+            named = {"intent": key} if key in intents else {"split": splits[key]} if splits[key] else {}
             yield from _sentences(source, line, member, inherited | named, depth + 1)
 
 

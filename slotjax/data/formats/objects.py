@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from slotjax.data.formats.brackets import bracketed
-from slotjax.data.formats.fields import SPLIT_FIELDS, SPLIT_NAMES, Fields, Objects, choose_fields
+from slotjax.data.formats.fields import SPLIT_FIELDS, Fields, Objects, choose_fields
 from slotjax.data.formats.source import Source, field_key
 from slotjax.data.formats.spans import read_spans
+from slotjax.data.formats.splits import SPLIT_NAMES
 from slotjax.records import Example
 
 
