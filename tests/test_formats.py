@@ -267,7 +267,7 @@ def test_a_drawn_validation_split_follows_the_seed_and_shares_no_text(tmp_path):
     first, again, other = (with_validation(load_corpus(tmp_path / "a.txt"), seed=seed) for seed in (1, 1, 2))
     assert (len(first.train), len(first.valid)) == (90, 10)
     assert first == again != other
-    assert not {example.tokens[1] for example in first.train} & {example.tokens[1] for example in first.valid}
+    assert not {example.tokens[-1] for example in first.train} & {example.tokens[-1] for example in first.valid}
 
 
 SENTENCES = st.lists(

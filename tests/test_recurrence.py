@@ -8,7 +8,7 @@ import pytest
 from helpers import assert_close, shaken
 
 import slotjax
-from slotjax.models.products import product, product_of_rows
+from slotjax.models.products import product, product_of_repeats, product_of_rows
 
 WIDTH = 3
 LENGTHS = np.array([5, 2, 1, 0])
@@ -67,6 +67,15 @@ def test_product_and_its_gradients_match_the_plain_one(precision, tolerance):
     result, pullback = jax.vjp(lambda *operands: product(*operands, precision), values, kernel)
     assert result.dtype == jnp.float32
     assert_close((result, *pullback(weights)), (values @ kernel, weights @ kernel.T, values.T @ weights), tolerance)
+
+
+@pytest.mark.parametrize("distinct", [1, 128, 129, 600])
+def test_product_of_repeats_is_the_product(distinct):
+    rng = np.random.default_rng(distinct)
+    # Whole numbers, so that many different rows have the same sum.
+    rows, kernel = rng.integers(-9, 9, (distinct, 7)).astype(np.float32), rng.normal(size=(7, 3)).astype(np.float32)
+    values = rows[rng.permutation(600) % distinct]
+    assert_close(jax.jit(product_of_repeats, static_argnums=2)(values, kernel, "float32"), values @ kernel)
 
 
 @pytest.mark.parametrize("count", [0, 1, 4, 10])

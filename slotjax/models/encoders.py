@@ -26,7 +26,7 @@ class _Bidirectional(nn.Module):
         def init(key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
             return jax.random.uniform(key, shape, minval=-(self.width**-0.5), maxval=self.width**-0.5)
 
-        self.input = Linear(2 * self.gates * self.width, self.precision, init)
+        self.input = Linear(2 * self.gates * self.width, self.precision, init, repeats=True)
         self.recurrent = self.param("recurrent", init, (2, self.width, self.gates * self.width))
         self.input_dropout, self.output_dropout = Dropout(self.dropout), Dropout(self.dropout)
 

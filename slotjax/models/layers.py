@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from slotjax.models.products import product, product_of_rows
+from slotjax.models.products import product, product_of_repeats, product_of_rows
 from slotjax.seam import TABLE, Arrays, Features, Params
 
 
@@ -58,6 +58,8 @@ class Linear(nn.Module):
     width: int
     precision: str = "float32"
     kernel_init: nn.initializers.Initializer = nn.initializers.lecun_normal()
+    # Whether many of its inputs are equal, as the vectors of words are.
+    repeats: bool = False
 
     @nn.compact
     def __call__(
@@ -68,7 +70,7 @@ class Linear(nn.Module):
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
         rows = values.reshape(-1, values.shape[-1])
         if changed is None:
-            outputs = product(rows, kernel, self.precision) + bias[None]
+            outputs = (product_of_repeats if self.repeats else product)(rows, kernel, self.precision) + bias[None]
         else:
             outputs = product_of_rows(rows, kernel, changed.reshape(-1), self.precision)
         return outputs.reshape(*values.shape[:-1], self.width)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 _CHUNKS = 4
+_DISTINCT_CHUNK = 128
 
 
 def times(left: Float[Array, "... m k"], right: Float[Array, "... k n"], precision: str) -> Float[Array, "... m n"]:
@@ -41,7 +42,43 @@ def _backward(precision: str, operands: tuple[Array, Array], cotangent: Array) -
     return _times_transposed(cotangent, kernel, precision), outer_sum(values, cotangent, precision)
 
 
-product.defvjp(lambda values, kernel, precision: (times(values, kernel, precision), (values, kernel)), _backward)
+def _forward(values: Array, kernel: Array, precision: str) -> tuple[Array, tuple[Array, Array]]:
+    return times(values, kernel, precision), (values, kernel)
+
+
+product.defvjp(_forward, _backward)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def product_of_repeats(values: Float[Array, "m k"], kernel: Float[Array, "k n"], precision: str) -> Float[Array, "m n"]:
+    """`product`. Outside a gradient a CPU multiplies equal rows once: two thirds of a batch's words are repeats."""
+    plain = partial(times, precision=precision)
+    if len(values) < 4 * _DISTINCT_CHUNK:
+        return plain(values, kernel)
+    return jax.lax.platform_dependent(values, kernel, cpu=partial(_times_distinct, precision=precision), default=plain)
+
+
+product_of_repeats.defvjp(_forward, _backward)
+
+
+def _times_distinct(values: Array, kernel: Array, precision: str) -> Array:
+    # Equal rows have equal sums. Other rows with the same sum may part them, which costs only time.
+    order = jnp.argsort(values.sum(axis=1))
+    ordered = values[order]
+    group = jnp.pad((ordered[1:] != ordered[:-1]).any(axis=1), (1, 0)).cumsum()
+    chunks = (
+        jnp.zeros((-(-len(order) // _DISTINCT_CHUNK), _DISTINCT_CHUNK), int)
+        .at[divmod(group, _DISTINCT_CHUNK)]
+        .set(order)
+    )
+    kernel = kernel.astype(precision)
+
+    def fill(index: Array, products: Array) -> Array:
+        return products.at[index].set(times(values[chunks[index]], kernel, precision))
+
+    unfilled = jax.lax.empty((*chunks.shape, kernel.shape[1]), jnp.float32)
+    products = jax.lax.fori_loop(0, group[-1] // _DISTINCT_CHUNK + 1, fill, unfilled)
+    return products.reshape(chunks.size, -1)[jnp.zeros_like(order).at[order].set(group)]
 
 
 def product_of_rows(
