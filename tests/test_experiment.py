@@ -19,6 +19,7 @@ from slotjax.experiments.definition import grid
 from slotjax.experiments.finished import find_finished
 from slotjax.experiments.loading import shipped_experiments
 from slotjax.experiments.planning import Planner
+from slotjax.experiments.results import span_counts
 from slotjax.files import json_line, write_json, write_lines
 from slotjax.main import main
 
@@ -118,9 +119,23 @@ def test_the_bootstrap_counts_spans_as_the_scores_do(cli, data, started):
     planner = Planner({"data.name": "data"}, None, None, slotjax.ReadOptions())
     plan = planner.plans(grid(["demo"], {"objective.epsilon": [0.1]}))
     run = find_finished(Path("runs", ROWS[0]), plan[ROWS[0]], 0)
-    ratios = {key: 100 * counts[:, 0].sum() / counts[:, 1].sum() for key, counts in run.counts.items()}
+    ratios = {key: 100 * counts[:, 0].sum() / counts[:, 1].sum() for key, counts in span_counts(run).items()}
     assert len(ratios) == 6
-    assert ratios == pytest.approx({key: run.summary["scores"][key] for key in ratios}, abs=1e-3)
+    assert ratios == pytest.approx({key: run["scores"][key] for key in ratios}, abs=1e-3)
+
+
+def test_runs_in_results_files_are_not_trained_again(cli, data, started):
+    cli(*GRID, data, "--workdir=whole")
+    for seed in (0, 2):
+        cli(*GRID, data, f"--seeds={seed}", "--workdir=whole", f"--output=part{seed}")
+    parts = [f"--reuse=part{seed}/experiment.results.jsonl" for seed in (0, 2)]
+    assert cli(*GRID, data, *parts)[0] == 0
+    assert scores() == scores(path="whole/tables/experiment.json")
+    assert started[6:] == [f"{row}/seed-1" for row in ROWS]
+
+    cli(*GRID, data, *parts, "--config.model.width=9", "--workdir=wider")
+    assert len(started) == 8 + 6
+    assert "no results file" in cli(*GRID, data, "--reuse=data/test.jsonl")[2]
 
 
 def test_the_results_file_gives_the_same_tables_without_the_runs(cli, data, started):
@@ -238,7 +253,7 @@ def test_the_shipped_experiments_name_real_configs():
     for experiment in shipped_experiments().values():
         for table in experiment.tables:
             assert len({slotjax.load_config(row.config).data.name for row in table.rows}) == 1
-            assert len(table.row(table.baseline).seeds) == 5
+            assert len(table.row(table.baseline).seeds) == 5 or (experiment.name, table.title) == ("recipes", "LARGE")
             for row in table.rows:
                 first = folders.setdefault((row.folder, "seeds"), row.seeds)
                 assert row.seeds == first

@@ -102,6 +102,7 @@ def _add_experiment_arguments(parser: argparse.ArgumentParser) -> None:
     add("--together", type=int, metavar="N", help="seeds in one process (default: 1 on a CPU, all on an accelerator)")
     add("--overwrite", action="store_true", help="train again the runs that were made with other settings or data")
     add("--tables-only", action="store_true", help="train nothing, and make the tables from what has finished")
+    add("--reuse", action="append", default=[], metavar="FILE", help="count the runs in a NAME.results.jsonl as done")
     add("--results", metavar="FILE", help="make the tables again from a NAME.results.jsonl, without the runs")
     add("--data", metavar="PATH", help=_DATA)
     named = "".join(f"\n  {name:25}{experiment.title}" for name, experiment in shipped_experiments().items())

@@ -17,7 +17,7 @@ def run(arguments: Namespace) -> None:
         return
     from slotjax.experiments.running import run_experiment
 
-    same_names = ("seeds", "valid", "test", "jobs", "together", "overwrite", "tables_only", "output")
+    same_names = ("seeds", "valid", "test", "jobs", "together", "overwrite", "tables_only", "reuse", "output")
     summary, problems = run_experiment(
         experiment,
         arguments.workdir,
@@ -36,7 +36,7 @@ def _experiment(arguments: Namespace) -> Experiment | None:
     if sum(map(bool, (arguments.name, arguments.results, has_grid))) > 1:
         raise SlotjaxError("Give one of: an experiment's name; --results; or --config, --vary and --baseline.")
     if arguments.results:
-        if arguments.seeds or arguments.overrides or arguments.data or arguments.valid or arguments.test:
+        if any(getattr(arguments, name) for name in ("seeds", "overrides", "data", "valid", "test", "reuse")):
             raise SlotjaxError("A results file fixes its seeds, settings and data. Give --results only an --output.")
         return None
     if arguments.name:

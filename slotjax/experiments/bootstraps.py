@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from slotjax.experiments.definition import Experiment, Row, signed_splits
-from slotjax.experiments.finished import Finished, RunKey
-from slotjax.experiments.results import bootstrap_key
+from slotjax.experiments.finished import RunKey
+from slotjax.experiments.results import RunLine, bootstrap_key, span_counts
 from slotjax.experiments.significance import paired_bootstrap
 
 
-def bootstraps(experiment: Experiment, finished: Mapping[RunKey, Finished]) -> list[dict[str, Any]]:
-    def runs_of(row: Row) -> list[Finished]:
+def bootstraps(experiment: Experiment, finished: Mapping[RunKey, RunLine]) -> list[dict[str, Any]]:
+    def runs_of(row: Row) -> list[RunLine]:
         return [finished[row.folder, seed] for seed in row.seeds if (row.folder, seed) in finished]
 
     lines: list[dict[str, Any]] = []
@@ -21,14 +21,14 @@ def bootstraps(experiment: Experiment, finished: Mapping[RunKey, Finished]) -> l
     return lines
 
 
-def _bootstrap(ours: Sequence[Finished], theirs: Sequence[Finished], measure: str) -> float | None:
+def _bootstrap(ours: Sequence[RunLine], theirs: Sequence[RunLine], measure: str) -> float | None:
     """None unless all the runs were scored on the same sentences, as those with drawn validation splits were not."""
     splits = []
     for split, sign in signed_splits(measure).items():
         key, runs = f"{split}.{measure.partition('.')[2]}", [*ours, *theirs]
-        if not all(key in run.summary["scores"] and len(run.counts[key]) > 1 for run in runs):
+        if not all(key in run["scores"] and len(span_counts(run)[key]) > 1 for run in runs):
             return None
-        if len({run.summary["data"][split] for run in runs}) > 1:
+        if len({run["data"][split] for run in runs}) > 1:
             return None
-        splits.append((sign, [run.counts[key] for run in ours], [run.counts[key] for run in theirs]))
+        splits.append((sign, [span_counts(run)[key] for run in ours], [span_counts(run)[key] for run in theirs]))
     return paired_bootstrap(splits)

@@ -1,9 +1,7 @@
 """Where an experiment's runs live, and what it takes from those that have finished."""
 
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from etils import epath
@@ -11,6 +9,7 @@ from etils import epath
 from slotjax import run_files
 from slotjax.errors import SlotjaxError
 from slotjax.experiments.planning import SHARED_DRAW, RowPlan
+from slotjax.experiments.results import RunLine, packed
 from slotjax.metrics import headline
 from slotjax.records import slots_by_span
 
@@ -18,14 +17,6 @@ _CHECKSUM_DIGITS = 16
 
 # A row's folder, and a seed.
 RunKey = tuple[str, int]
-
-
-@dataclass(frozen=True)
-class Finished:
-    # The run's line in the results file.
-    summary: dict[str, Any]
-    # By measure, a row for each sentence: twice its right spans, and its found plus gold spans. F1 is their ratio.
-    counts: dict[str, np.ndarray]
 
 
 def run_folder(row_folder: epath.Path, seeds: Sequence[int]) -> epath.Path:
@@ -36,7 +27,7 @@ def run_folder(row_folder: epath.Path, seeds: Sequence[int]) -> epath.Path:
     return row_folder / f"seeds-{seeds[0]}-{seeds[-1]}{gaps}"
 
 
-def find_finished(row_folder: epath.Path, plan: RowPlan, seed: int) -> Finished | None:
+def find_finished(row_folder: epath.Path, plan: RowPlan, seed: int) -> RunLine | None:
     """None if the seed has no finished run. Raises if it has only one that is damaged, or not the one asked for."""
     # An unfinished group goes on as a whole, so its seeds do not count yet.
     groups = sorted(filter(run_files.is_finished, row_folder.glob("seeds-*"))) if row_folder.exists() else []
@@ -46,8 +37,9 @@ def find_finished(row_folder: epath.Path, plan: RowPlan, seed: int) -> Finished 
     for folder in filter(run_files.is_finished, places):
         try:
             run = run_files.read_run(folder)
-            if not (differences := plan.expected[places[folder]].differences(run, seed)):
-                return Finished(_summary(run, row_folder.name, seed), _counts(run))
+            expected = plan.expected[places[folder]]
+            if not (differences := expected.differences(run, seed)):
+                return _summary(run, row_folder.name, seed, expected.fingerprint(seed))
             remedy = "Choose another --workdir, or train it again with --overwrite."
             refusals.append(f"{folder} was made with {'; '.join(differences)}. {remedy}")
         except SlotjaxError as error:
@@ -59,7 +51,13 @@ def find_finished(row_folder: epath.Path, plan: RowPlan, seed: int) -> Finished 
     return None
 
 
-def _summary(run: run_files.FinishedRun, row: str, seed: int) -> dict[str, Any]:
+def find_recorded(lines: Mapping[str, RunLine], row: str, plan: RowPlan, seed: int) -> RunLine | None:
+    """Among the runs of results files, by fingerprint."""
+    fingerprints = (plan.expected[draw].fingerprint(seed) for draw in (seed, SHARED_DRAW))
+    return next((lines[each] | {"row": row} for each in fingerprints if each in lines), None)
+
+
+def _summary(run: run_files.FinishedRun, row: str, seed: int, fingerprint: str) -> RunLine:
     scores = {
         f"{split}.{name}": round(value, 4)
         for split in _scored_splits(run)
@@ -76,21 +74,20 @@ def _summary(run: run_files.FinishedRun, row: str, seed: int) -> dict[str, Any]:
         "seconds": round(sum(epoch["seconds"] for epoch in history), 1),
         "devices": run.metrics["devices"],
         "data": {split: facts["sha256"][:_CHECKSUM_DIGITS] for split, facts in run.data.items()},
+        "fingerprint": fingerprint,
+        "spans": {split: _packed_counts(run, split) for split in _scored_splits(run)},
     }
 
 
-def _counts(run: run_files.FinishedRun) -> dict[str, np.ndarray]:
-    counts: dict[str, np.ndarray] = {}
-    for split in _scored_splits(run):
-        slots = run.metrics[split]["slots"]
-        gold, predicted = run.records(split)
-        normal, opened = by_kind = np.zeros((2, len(gold), 2), np.float32)
-        for sentence, records in enumerate(zip(gold, predicted, strict=True)):
-            wanted, given = map(slots_by_span, records)
-            for span in (*wanted, *given):
-                by_kind[int(slots[span[2]]["open"]), sentence] += (span in wanted and span in given, 1)
-        counts |= {f"{split}.f1": normal + opened, f"{split}.f1_ov": opened, f"{split}.f1_normal": normal}
-    return counts
+def _packed_counts(run: run_files.FinishedRun, split: str) -> str:
+    slots = run.metrics[split]["slots"]
+    gold, predicted = run.records(split)
+    counts = np.zeros((len(gold), 2, 2), int)
+    for sentence, records in enumerate(zip(gold, predicted, strict=True)):
+        wanted, given = map(slots_by_span, records)
+        for span in (*wanted, *given):
+            counts[sentence, int(slots[span[2]]["open"])] += (span in wanted and span in given, 1)
+    return packed(counts)
 
 
 def _scored_splits(run: run_files.FinishedRun) -> list[str]:

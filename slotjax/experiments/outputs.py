@@ -1,10 +1,13 @@
 """The files that an experiment leaves."""
 
+import contextlib
 import logging
+import zlib
+from collections.abc import Iterable, Iterator
 
 from slotjax.errors import SlotjaxError
 from slotjax.experiments.markup import FORMATS
-from slotjax.experiments.results import Results, read_results, write_results
+from slotjax.experiments.results import Results, RunLine, read_results, span_counts, write_results
 from slotjax.experiments.summary import Summary, summarize
 from slotjax.files import PathLike, absolute, write_lines
 
@@ -22,10 +25,27 @@ def write_outputs(results: Results, output: PathLike) -> Summary:
 
 def tables_from_results(path: PathLike, output: PathLike | None = None) -> Summary:
     """The same tables again, from a results file alone. With `output`, it writes them into that folder."""
-    try:
+    with _reading(path):
         results = read_results(absolute(path))
         return summarize(results) if output is None else write_outputs(results, output)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+
+
+def recorded_runs(paths: Iterable[PathLike]) -> dict[str, RunLine]:
+    """The runs in results files, by the fingerprint of their settings and data."""
+    runs = {}
+    for path in paths:
+        with _reading(path):
+            for run in read_results(absolute(path)).runs:
+                if "fingerprint" in run and span_counts(run):
+                    runs[run["fingerprint"]] = run
+    return runs
+
+
+@contextlib.contextmanager
+def _reading(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, AttributeError, zlib.error) as error:
         raise SlotjaxError(
             f"{path} is damaged, or no results file. Give an experiment's NAME.results.jsonl."
         ) from error

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import hashlib
 import json
 import logging
 from collections.abc import Mapping, Sequence
@@ -26,6 +27,8 @@ from slotjax.records import Corpus
 from slotjax.run_files import MATERIAL_CHECKSUM, FinishedRun
 from slotjax.workdir import Checksums, checksums
 
+_BASE = json.loads(json.dumps({key: setting.base for key, setting in SETTINGS.items()}))
+
 
 @dataclass(frozen=True)
 class Expected:
@@ -46,8 +49,13 @@ class Expected:
         if stored.get(MATERIAL_CHECKSUM, "") != self.material:
             return ["other value lists or unlabelled text, or another teacher"]
         # A setting that is newer than the run had its base value there.
-        stored = json.loads(json.dumps({key: setting.base for key, setting in SETTINGS.items()})) | stored
+        stored = _BASE | stored
         return [f"{key}={stored[key]}, not {asked[key]}" for key in asked if stored[key] != asked[key]]
+
+    def fingerprint(self, seed: int) -> str:
+        """Base values are left out, so that a new setting does not change it."""
+        changed = {key: value for key, value in (self.settings | {"seed": seed}).items() if value != _BASE[key]}
+        return hashlib.sha256(json.dumps([changed, self.data, self.material], sort_keys=True).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """An experiment from its definition to its tables."""
 
 import logging
+import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -13,12 +14,12 @@ from slotjax.errors import SlotjaxError
 from slotjax.experiments.bootstraps import bootstraps
 from slotjax.experiments.dataset_statistics import dataset_statistics
 from slotjax.experiments.definition import Experiment, setting_text
-from slotjax.experiments.finished import Finished, RunKey, find_finished, run_folder
+from slotjax.experiments.finished import RunKey, find_finished, find_recorded, run_folder
 from slotjax.experiments.loading import load_experiment
-from slotjax.experiments.outputs import write_outputs
+from slotjax.experiments.outputs import recorded_runs, write_outputs
 from slotjax.experiments.planning import SHARED_DRAW, Planner, RowPlan
 from slotjax.experiments.processes import has_accelerator, run_commands
-from slotjax.experiments.results import Results
+from slotjax.experiments.results import Results, RunLine
 from slotjax.experiments.summary import Summary
 from slotjax.files import PathLike, absolute
 
@@ -45,12 +46,14 @@ def run_experiment(
     together: int | None = None,
     overwrite: bool = False,
     tables_only: bool = False,
+    reuse: Sequence[PathLike] = (),
     output: PathLike | None = None,
 ) -> Outcome:
     """Trains the runs that `workdir` lacks, each in a process of its own, and writes the tables.
 
     `seeds` and `overrides` apply to every row. `jobs` processes run at once, each with at most `together` seeds:
     by default one on a CPU, and all of a row's on an accelerator. `overwrite` replaces runs of other settings or data.
+    A run that one of the results files in `reuse` has, with the same settings and data, is not trained again.
     """
     experiment = load_experiment(experiment) if isinstance(experiment, str) else experiment
     experiment = experiment.with_seeds(seeds) if seeds else experiment
@@ -64,6 +67,8 @@ def run_experiment(
 
     wanted = [(folder, seed) for folder, plan in plans.items() for seed in plan.seeds]
     finished, refused = _look_up(root, plans, wanted)
+    if reuse:
+        finished = _reused(reuse, plans, [key for key in wanted if key not in refused]) | finished
     problems = [] if overwrite and not tables_only else list(refused.values())
     missing = [key for key in wanted if key not in finished and refused.get(key) not in problems]
     if wanted:
@@ -80,14 +85,14 @@ def run_experiment(
         # A run that failed because another process finished it first is no problem.
         problems += dict.fromkeys(reason for key, reason in (unusable | failures).items() if key not in trained)
 
-    runs = [finished[key].summary for key in wanted if key in finished]
+    runs = [finished[key] for key in wanted if key in finished]
     results = Results(experiment, changes, runs, bootstraps(experiment, finished), datasets)
     return Outcome(write_outputs(results, root / "tables" if output is None else output), problems)
 
 
 def _look_up(
     root: epath.Path, plans: Mapping[str, RowPlan], keys: Iterable[RunKey]
-) -> tuple[dict[RunKey, Finished], dict[RunKey, str]]:
+) -> tuple[dict[RunKey, RunLine], dict[RunKey, str]]:
     """The runs that have finished, and why some that have cannot be used."""
     finished, refused = {}, {}
     for folder, seed in keys:
@@ -97,6 +102,13 @@ def _look_up(
         except SlotjaxError as error:
             refused[folder, seed] = str(error)
     return finished, refused
+
+
+def _reused(files: Sequence[PathLike], plans: Mapping[str, RowPlan], keys: Iterable[RunKey]) -> dict[RunKey, RunLine]:
+    lines = recorded_runs([files] if isinstance(files, str | os.PathLike) else files)
+    runs = {(row, seed): run for row, seed in keys if (run := find_recorded(lines, row, plans[row], seed))}
+    log.info("The results files have %d runs with the settings and data that are asked for.", len(runs))
+    return runs
 
 
 def _by_row(keys: Iterable[RunKey]) -> dict[str, list[int]]:
