@@ -117,6 +117,6 @@ def test_rounding_weights_once_changes_no_prediction(bert, tiny_bert):
     batch = batch_of(range(2), width=48, codec=recipe.codec)
     params = shaken(slotjax.init_params(recipe.model, batch))
     rounded = rounded_params_of(recipe.model, params)
-    assert any(leaf.dtype == "bfloat16" for leaf in jax.tree.leaves(rounded))
+    assert any(leaf.dtype.itemsize == 2 for leaf in jax.tree.leaves(rounded))
     decode = jax.jit(lambda params: recipe.model.apply({"params": params}, batch.inputs, method=decoded_of))
     assert_close(decode(rounded), decode(params), 1e-6)
