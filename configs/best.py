@@ -1,8 +1,8 @@
-"""The most accurate recipe without pretraining: the default, with twice the epochs and more dropout.
+"""The default, with twice the epochs and more dropout.
 
     slotjax train --config=best --data=my_data --workdir=run
 
-It learns the intents too where the data has them. docs/results.md has its scores, with and without.
+It learns the intents too where the data has them. docs/results.md has its scores.
 """
 
 from ml_collections import ConfigDict
