@@ -25,8 +25,8 @@ def load_teacher(config: ConfigDict, corpus: Corpus) -> Predictor:
     name = config.distill.teacher
     if run := _run_in(name):
         same = {split for split, checksum in checksums(corpus).items() if run.data.get(split) == checksum}
-        test_is_unseen = not corpus.test or same & {"train", "test"}
-        if other := "validation" if "valid" not in same else None if test_is_unseen else "training and test":
+        if "valid" not in same or (corpus.test and same.isdisjoint({"train", "test"})):
+            other = "training and test" if "valid" in same else "validation"
             raise SlotjaxError(
                 f"{name} had other {other} sentences, so it may have trained on those that score this run. Give both "
                 f"runs the same data. If it has seen none of them, give {run.folder / run_files.MODEL} instead."

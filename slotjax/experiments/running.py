@@ -1,5 +1,6 @@
 """An experiment from its definition to its tables."""
 
+import dataclasses
 import logging
 import os
 import sys
@@ -86,7 +87,8 @@ def run_experiment(
         problems += dict.fromkeys(reason for key, reason in (unusable | failures).items() if key not in trained)
 
     runs = [finished[key] for key in wanted if key in finished]
-    results = Results(experiment, changes, runs, bootstraps(experiment, finished), datasets)
+    results = Results(experiment, changes, runs, [], datasets)
+    results = dataclasses.replace(results, bootstraps=bootstraps(results))
     return Outcome(write_outputs(results, root / "tables" if output is None else output), problems)
 
 
