@@ -1,10 +1,8 @@
 """The error that users see."""
 
-import contextlib
 import difflib
 import signal
-import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 
 
 class SlotjaxError(Exception):
@@ -28,11 +26,7 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
     return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(names)}."
 
 
-@contextlib.contextmanager
-def users_code(path: str) -> Iterator[None]:
-    """Turns any failure of a Python file that the user wrote into a message with its line."""
-    try:
-        yield
-    except Exception as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
-        raise SlotjaxError(f"{path}{f':{lines[-1]}' if lines else ''}: {' '.join(str(error).split())}") from error
+def check_among(choices: Collection[str], names: Iterable[str], kind: str) -> None:
+    for name in names:
+        if name not in choices:
+            raise SlotjaxError(f"There is no {kind} {name}. {suggest(str(name), choices)}")

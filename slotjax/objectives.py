@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, get_args
 
 import flax.linen as nn
 import jax
@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from slotjax.data.batching import Batch
+from slotjax.errors import check_among
 from slotjax.seam import Features, Params, linear_stage_of, losses_of, sentence_keys, training_rngs
 
 Scalar = Float[Array, ""]
@@ -40,6 +41,10 @@ class _Perturbed:
     alpha: float = 0.5
     slots: SlotFilter = "open"
     norm: Norm = "word"
+
+    def __post_init__(self) -> None:
+        check_among(get_args(SlotFilter), [self.slots], "choice of slots")
+        check_among(get_args(Norm), [self.norm], "norm")
 
     def perturbation(self, direction: Vectors, features: Features, batch: Batch) -> Vectors:
         """`direction` scaled to norm epsilon (Eq. 2), then kept only on the words of the chosen slots."""

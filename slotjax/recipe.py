@@ -10,6 +10,7 @@ import numpy as np
 import optax
 
 from slotjax.data.codec import Codec
+from slotjax.errors import check_among
 from slotjax.objectives import Objective
 from slotjax.records import Example
 from slotjax.seam import Params
@@ -45,6 +46,9 @@ class Recipe:
     listed_values: Mapping[str, Sequence[Sequence[str]]] = field(default_factory=dict)
     # Of whatever it was made from besides the corpus. An unfinished run goes on only with the same.
     material_checksum: str = ""
+
+    def __post_init__(self) -> None:
+        check_among(("f1", "f1_ov"), [self.select], "validation score")
 
     def settings(self) -> dict[str, Any]:
         """What can be compared of two recipes. An optimizer is a pair of functions, which cannot."""

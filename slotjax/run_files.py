@@ -18,7 +18,7 @@ PREDICTIONS, GOLD = "predictions", "gold"
 # In the order of deletion: a run is finished while it has metrics, and is ours while it has run.json.
 ALL = (METRICS, CHECKPOINT, MODEL, SEEDS, PREDICTIONS, GOLD, EVENTS, CONFIG, RUN)
 RUN_FORMAT_VERSION = 1
-# A key of config.json, in runs with value lists, unlabelled text or a teacher.
+# A key of config.json, in runs with value lists, unlabelled text, a teacher or an extension.
 MATERIAL_CHECKSUM = "material_checksum"
 
 
@@ -56,7 +56,9 @@ def read_run(directory: PathLike) -> FinishedRun:
     folder = given_path(directory)
     with reaching(folder):
         if not (folder / RUN).exists():
-            raise SlotjaxError(f"{folder} is no slotjax run: it has no {RUN}. Give the workdir of a finished run.")
+            raise SlotjaxError(
+                f"{folder} is no slotjax run: it has no {RUN}. Give one run's workdir, such as ROW/seed-0."
+            )
     run = _read(folder / RUN)
     if not {"format_version", "data"} <= run.keys():
         raise SlotjaxError(f"{folder} is no slotjax run: its {RUN} is another program's. Give a run's workdir.")

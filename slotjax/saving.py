@@ -5,6 +5,7 @@ import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+import flax.linen as nn
 import jax
 from etils import epath
 
@@ -65,6 +66,10 @@ def load(directory: PathLike, modules: Iterable[type] = (), devices: Sequence[ja
     return predictor
 
 
+def check_savable(model: nn.Module) -> None:
+    _describe(model)
+
+
 def saved_params(directory: PathLike) -> Params:
     return store.read(_model_folder(directory))[1]
 
@@ -92,6 +97,8 @@ def _frozen_folder(folder: epath.Path, checksum: int) -> epath.Path:
 
 def _describe(part: Any) -> Any:
     """A module or other dataclass as its class name and fields."""
+    if isinstance(part, tuple | list):
+        return list(map(_describe, part))
     if not dataclasses.is_dataclass(part):
         return part
     names = [field.name for field in dataclasses.fields(part) if field.name not in ("parent", "name")]
@@ -109,7 +116,7 @@ def _describe(part: Any) -> Any:
 
 def _rebuild(description: Any, classes: Mapping[str, type], folder: epath.Path) -> Any:
     if isinstance(description, list):
-        return tuple(description)
+        return tuple(_rebuild(each, classes, folder) for each in description)
     if not (isinstance(description, dict) and description.keys() == {"class", "fields"}):
         return description
     name = description["class"]

@@ -14,7 +14,7 @@ from etils import epath
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from slotjax import run_files, store, workdir
+from slotjax import run_files, saving, store, workdir
 from slotjax.checkpoints import Progress, restore_checkpoint, save_checkpoint, stop_requests
 from slotjax.devices import on_any_host, place, sharding_over, together, whole_rows
 from slotjax.epochs import Epoch
@@ -53,11 +53,14 @@ def train(
     open_slots = recipe.codec.labels.open_slots
     if recipe.select == "f1_ov" and not any(tag[2:] in open_slots for example in corpus.valid for tag in example.tags):
         raise SlotjaxError("No validation sentence has an open-vocabulary slot. Use --config.train.select=f1.")
+    if not open_slots and getattr(recipe.objective, "slots", None) == "open":
+        raise SlotjaxError('The objective has no open-vocabulary slot to perturb. Name some, or use slots="all".')
     if recipe.batch_size % jax.device_count():
         raise SlotjaxError(
             f"A batch of {recipe.batch_size} cannot be divided among {jax.device_count()} devices. "
             f"Try --config.train.batch_size={whole_rows(recipe.batch_size, jax.device_count())}."
         )
+    saving.check_savable(recipe.model)
     root, config = absolute(directory), config or recipe.settings()
     if recipe.material_checksum:
         config = {**config, run_files.MATERIAL_CHECKSUM: recipe.material_checksum}

@@ -30,6 +30,7 @@ ROWS = ("demo+objective.epsilon=0.1", "demo+objective.epsilon=0.9")
 def pretend_to_train(recipe, corpus, folder, *, seeds, config, overwrite, checkpoint_seconds):
     """Leaves a run's files. The model misses a share of the sentences that is its epsilon."""
     data, runs = workdir.checksums(corpus), {}
+    config = config | {"material_checksum": recipe.material_checksum}
     with workdir.claim(folder, config, data, overwrite):
         for seed, place in ({seed: folder / "seeds" / str(seed) for seed in seeds} or {recipe.seed: folder}).items():
             workdir.describe(place, config | {"seed": seed}, data)
@@ -275,3 +276,36 @@ assert not sys.modules["jax._src.xla_bridge"].backends_are_initialized()
 """
     shown = subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.PIPE, text=True).stdout
     assert all(name in shown for name in shipped_experiments())
+
+
+def test_runs_that_new_tables_lack_are_kept(cli, data, started):
+    cli(*GRID, data)
+    recorded = Path("runs/tables/experiment.results.jsonl").read_bytes()
+    cli(*GRID, data)
+    assert not list(Path("runs/tables").glob("*.results.*.jsonl"))
+    assert cli(*GRID, data, "--tables-only", "--config.train.epochs=3")[0] == 1
+    assert [path.read_bytes() for path in Path("runs/tables").glob("*.results.*.jsonl")] == [recorded]
+
+
+def test_a_setting_that_no_row_would_use_is_refused(cli, data, started):
+    code, _, log = cli(*GRID, data, "--config.objective.epsilon=5")
+    assert (code, started) == (1, [])
+    assert "Every row sets objective.epsilon itself" in log
+
+
+def test_published_figures_never_stand_beside_other_data(cli, data):
+    code, out, _ = cli("experiment", "adversarial_table5", data, "--workdir=.", "--tables-only")
+    assert code == 0
+    assert "All slots" in out
+    assert "Published" not in out
+
+
+def test_an_extension_is_a_row_and_is_compared_by_its_contents(cli, data, started):
+    Path("mine.py").write_text("def change_recipe(recipe, argument):\n    return recipe\n")
+    command = ("experiment", "--config=demo", data, "--vary", "extension=,mine.py:1", "--seeds=0", "--workdir=runs")
+    assert cli(*command)[0] == cli(*command)[0] == 0
+    assert started == ["demo+extension=/seed-0", "demo+extension=mine.py_1/seed-0"]
+    Path("mine.py").write_text("def change_recipe(recipe, argument):\n    return recipe  # Edited.\n")
+    code, _, log = cli(*command)
+    assert code == 1
+    assert "mine.py_1/seed-0 was made with" in log

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
+from slotjax.config.extension import extended
 from slotjax.config.material import Material, checksum_of, gather, sentences_in_epoch
 from slotjax.config.networks import build_initializer, build_model
 from slotjax.config.optimizers import build_optimizer
@@ -55,7 +56,7 @@ def build_recipe(config: ConfigDict, corpus: Corpus) -> Recipe:
     copies += material.extra
     codec = Codec(tokenizer, features, _labels(config, examples), delexicalizer)
     train, vectors = config.train, material.vectors[1] if material.vectors else None
-    return Recipe(
+    recipe = Recipe(
         model=build_model(config, codec, bert, vectors),
         codec=codec,
         objective=_objective(config),
@@ -77,6 +78,7 @@ def build_recipe(config: ConfigDict, corpus: Corpus) -> Recipe:
         listed_values=material.listed,
         material_checksum=checksum_of(config, corpus),
     )
+    return extended(recipe, config.extension) if config.extension else recipe
 
 
 def fill_in(config: ConfigDict, corpus: Corpus, devices: int = 1, backend: str = "cpu") -> None:

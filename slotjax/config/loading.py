@@ -4,15 +4,15 @@ import importlib.resources
 import inspect
 import os
 import re
-import runpy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ml_collections import ConfigDict
 
+from slotjax import scripts
 from slotjax.config.schema import check_value, setting_of, validate
-from slotjax.errors import SlotjaxError, suggest, users_code
+from slotjax.errors import SlotjaxError, suggest
 
 T = TypeVar("T")
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
@@ -53,8 +53,8 @@ def _find(name: str) -> Path:
 
 
 def _run(path: Path, variant: str) -> ConfigDict:
-    with users_code(str(path)):
-        get_config = runpy.run_path(str(path)).get("get_config")
+    with scripts.running(str(path)) as names:
+        get_config = names.get("get_config")
         if get_config is None:
             raise SlotjaxError("define get_config(), which returns a changed slotjax.config.base_config().")
         if variant and not inspect.signature(get_config).parameters:

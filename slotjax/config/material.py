@@ -12,6 +12,7 @@ from jaxtyping import Float
 from ml_collections import ConfigDict
 
 from slotjax import distillation, saving
+from slotjax.config.extension import contents_of
 from slotjax.config.teacher import load_teacher
 from slotjax.data.augment import Value, ValueSwap, values_by_slot
 from slotjax.data.text_files import read_texts, read_values
@@ -39,9 +40,10 @@ def sentences_in_epoch(config: ConfigDict, corpus: Corpus) -> int:
 
 
 def checksum_of(config: ConfigDict, corpus: Corpus) -> str:
-    """Of the lists, the unlabelled text and the teacher. Empty without them."""
+    """Of the lists, the unlabelled text, the teacher and the extension. Empty without them."""
     teacher = config.distill.teacher and saving.checksum_of(config.distill.teacher)
     sources = [_lists(config, corpus.train), list(_unlabelled(config)), teacher]
+    sources += contents_of(config.extension) if config.extension else []
     return hashlib.sha256(json.dumps(sources).encode()).hexdigest()[:16] if any(sources) else ""
 
 

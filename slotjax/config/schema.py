@@ -47,6 +47,7 @@ def _texts(base: tuple[str, ...] | None, expected: str) -> Setting:
 # docs/configs.md explains each. A setting whose base is None is chosen from the data unless it is given.
 SETTINGS = {
     "seed": _number(0, 0, 2**31 - 1),
+    "extension": _text(""),
     "data.name": _text(""),
     "data.open_slots": _texts(None, "slot names"),
     "data.valid_share": _number(0.1, 0.001, 0.5),
@@ -170,6 +171,10 @@ def _conflicts(config: ConfigDict) -> list[tuple[bool, str]]:
         (
             config.model.constrain_training and config.model.head != "crf",
             "model.constrain_training needs model.head=crf. For another head, set it to false.",
+        ),
+        (
+            not bert.name and bool(bert.groups or bert.width or bert.words or not bert.frozen),
+            "The bert settings need an encoder. Name one in bert.name, or use --config=pretrained.",
         ),
         (
             fine_tuned and (config.model.window > 1 or config.objective.space == "encoder"),

@@ -9,6 +9,7 @@ import numpy as np
 from slotjax.data.batching import Columns, Encoded, Ragged
 from slotjax.data.delexicalizer import Delexicalizer
 from slotjax.data.labels import Labels
+from slotjax.data.open_slots import find_open_slots
 from slotjax.data.tokenizer import Tokenizer
 from slotjax.data.words import Sentences, WordFeatures
 from slotjax.records import Example
@@ -47,8 +48,9 @@ class Codec:
 
     @classmethod
     def fit(cls, examples: Sequence[Example], open_slots: Iterable[str] | None = None) -> "Codec":
-        """A tokenizer, a word vocabulary and labels with their default settings."""
-        return cls(Tokenizer.fit(examples), WordFeatures.fit(examples), Labels.fit(examples, open_slots or ()))
+        """A tokenizer, a word vocabulary and labels with their default settings. It finds open slots if given None."""
+        open_slots = find_open_slots(examples) if open_slots is None else open_slots
+        return cls(Tokenizer.fit(examples), WordFeatures.fit(examples), Labels.fit(examples, open_slots))
 
     def encode(self, examples: Sequence[Example]) -> Encoded:
         """Inputs and targets, for training."""

@@ -3,12 +3,12 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
-from slotjax.errors import SlotjaxError, suggest
+from slotjax.errors import SlotjaxError, check_among
 
 _SPLITS = {"valid": "valid", "test": "test", "drop": "valid minus test"}
 _SCORES = {"f1": "F1", "f1_ov": "F1-ov", "f1_normal": "F1-normal"}
@@ -38,7 +38,7 @@ class Row:
             raise SlotjaxError(f"The seeds of {self.name} are {self.seeds!r}. Give whole numbers, as in range(5).")
         object.__setattr__(self, "seeds", sorted(set(self.seeds)))
         object.__setattr__(self, "overrides", {key: setting_text(value) for key, value in self.overrides.items()})
-        _check_among(MEASURES, self.published, "measure")
+        check_among(MEASURES, self.published, "measure")
         for figures in self.published.values():
             if not all(isinstance(f, int | float) for f in (figures if isinstance(figures, Sequence) else [figures])):
                 raise SlotjaxError(f"{self.name} has the published figure {figures!r}. Give a number.")
@@ -76,8 +76,8 @@ class Table:
         if repeated := [name for name, count in names.items() if count > 1]:
             raise SlotjaxError(f"Two rows are called {repeated[0]}. Leave one out, or rename it.")
         named = [name for claim in self.claims for name in (claim.row, claim.other)]
-        _check_among(names, named if self.baseline is None else [self.baseline, *named], "row")
-        _check_among(MEASURES, [*self.measures, *(claim.measure for claim in self.claims)], "measure")
+        check_among(names, named if self.baseline is None else [self.baseline, *named], "row")
+        check_among(MEASURES, [*self.measures, *(claim.measure for claim in self.claims)], "measure")
 
     def row(self, name: str) -> Row:
         return next(row for row in self.rows if row.name == name)
@@ -112,8 +112,8 @@ class Experiment:
     def rows(self) -> list[Row]:
         return [row for table in self.tables for row in table.rows]
 
-    def with_seeds(self, seeds: Sequence[int]) -> "Experiment":
-        tables = [replace(table, rows=[replace(row, seeds=seeds) for row in table.rows]) for table in self.tables]
+    def with_each_row(self, **changes: Any) -> "Experiment":
+        tables = [replace(table, rows=[replace(row, **changes) for row in table.rows]) for table in self.tables]
         return replace(self, tables=tables)
 
 
@@ -142,9 +142,3 @@ def folder_of_config(name: str) -> str:
 def setting_text(value: Any) -> str:
     """A setting's value as the command line takes it."""
     return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
-
-
-def _check_among(choices: Mapping[str, Any], names: Iterable[str], kind: str) -> None:
-    for name in names:
-        if name not in choices:
-            raise SlotjaxError(f"There is no {kind} {name}. {suggest(str(name), choices)}")

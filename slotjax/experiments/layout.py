@@ -33,7 +33,8 @@ def blocks(summary: Summary) -> Iterator[Block]:
     if summary["note"]:
         yield summary["note"]
     if overrides := summary["overrides"]:
-        yield f"Changed in every row: {', '.join(f'{key}={value}' for key, value in overrides.items())}."
+        changes = ", ".join(f"{key}={value}" for key, value in overrides.items())
+        yield f"Changed, where a row has no value of its own: {changes}."
     if summary["datasets"]:
         rows = [
             [line["dataset"], line["statistic"], _statistic(line["value"]), _statistic(line["published"])]

@@ -1,9 +1,9 @@
 """Experiments by name or from a user's file."""
 
 import os
-import runpy
 
-from slotjax.errors import SlotjaxError, users_code
+from slotjax import scripts
+from slotjax.errors import SlotjaxError
 from slotjax.experiments.definition import Experiment
 
 
@@ -22,8 +22,8 @@ def load_experiment(name: str) -> Experiment:
                 "For a config, use --config."
             )
         return shipped[name]
-    with users_code(name):
-        experiment = runpy.run_path(name).get("get_experiment", lambda: None)()
+    with scripts.running(name) as names:
+        experiment = names.get("get_experiment", lambda: None)()
     if not isinstance(experiment, Experiment):
         raise SlotjaxError(
             f"{name}: define get_experiment(), which returns an Experiment. Or give it as --config or --results."

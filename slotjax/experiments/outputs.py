@@ -5,6 +5,8 @@ import logging
 import zlib
 from collections.abc import Iterable, Iterator
 
+from etils import epath
+
 from slotjax.errors import SlotjaxError
 from slotjax.experiments.markup import FORMATS
 from slotjax.experiments.results import Results, RunLine, read_results, span_counts, write_results
@@ -16,11 +18,23 @@ log = logging.getLogger(__name__)
 
 def write_outputs(results: Results, output: PathLike) -> Summary:
     summary, folder, name = summarize(results), absolute(output), results.experiment.name
+    _keep_other_runs(folder / f"{name}.results.jsonl", results)
     write_results(folder / f"{name}.results.jsonl", results)
     for suffix, render in FORMATS.items():
         write_lines(folder / f"{name}.{suffix}", [render(summary)])
     log.info("The tables are in %s, as %s.{%s,results.jsonl}.", output, name, ",".join(FORMATS))
     return summary
+
+
+def _keep_other_runs(path: epath.Path, results: Results) -> None:
+    """A results file may be all that is left of its runs."""
+    before: dict[str, RunLine] = {}
+    with contextlib.suppress(SlotjaxError):  # Nothing can be read from a damaged one.
+        before = recorded_runs([path] if path.exists() else [])
+    if before.keys() - {run.get("fingerprint") for run in results.runs}:
+        kept = path.with_suffix(f".{zlib.crc32(path.read_bytes()):08x}.jsonl")
+        path.copy(kept, overwrite=True)
+        log.warning("%s had runs that the new tables lack. It is now %s.", path, kept.name)
 
 
 def tables_from_results(path: PathLike, output: PathLike | None = None) -> Summary:

@@ -47,7 +47,7 @@ class Expected:
             splits = [split for split in self.data | run.data if run.data.get(split) != self.data.get(split)]
             return [f"other {' and '.join(splits)} data"]
         if stored.get(MATERIAL_CHECKSUM, "") != self.material:
-            return ["other value lists or unlabelled text, or another teacher"]
+            return ["other value lists or unlabelled text, or another teacher or extension"]
         # A setting that is newer than the run had its base value there.
         stored = _BASE | stored
         return [f"{key}={stored[key]}, not {asked[key]}" for key in asked if stored[key] != asked[key]]
@@ -84,6 +84,9 @@ class Planner:
     def plans(self, experiment: Experiment) -> dict[str, RowPlan]:
         """By folder. Raises for a row that cannot train, and for rows that cannot be compared."""
         rows, plans = experiment.rows(), {}
+        for key in self._overrides:
+            if rows and all(key in row.overrides for row in rows):
+                raise SlotjaxError(f"Every row sets {key} itself, so your value would not be used. Leave it out.")
         level = logging.root.manager.disable
         logging.disable(max(level, logging.INFO))  # Each run says for itself what it drew and chose.
         try:
@@ -114,7 +117,7 @@ class Planner:
         corpus, data = self._split(config)
         train = config.train
         # Paths may differ, since the checksums of their contents are compared.
-        ignored = {"data.name", "data.encoding", "data.value_lists", "data.unlabelled", "distill.teacher"}
+        ignored = {"data.name", "data.encoding", "data.value_lists", "data.unlabelled", "distill.teacher", "extension"}
         ignored |= {"train.steps_per_call"} if train.steps_per_call is None else set()
         batch_is_auto = train.batch_size is None
         fill_in(config, corpus)

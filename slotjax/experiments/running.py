@@ -57,8 +57,10 @@ def run_experiment(
     A run that one of the results files in `reuse` has, with the same settings and data, is not trained again.
     """
     experiment = load_experiment(experiment) if isinstance(experiment, str) else experiment
-    experiment = experiment.with_seeds(seeds) if seeds else experiment
+    experiment = experiment.with_each_row(seeds=seeds) if seeds else experiment
     root, changes = absolute(workdir), {key: setting_text(value) for key, value in (overrides or {}).items()}
+    if "data.name" in changes or test:
+        experiment = experiment.with_each_row(published={})  # Those figures are of other data.
     if min(jobs, 1 if together is None else together) < 1:
         raise SlotjaxError("--jobs and --together must be at least 1.")
     if root.is_file() or (tables_only and experiment.tables and not root.exists()):

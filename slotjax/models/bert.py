@@ -9,7 +9,7 @@ import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int
 
-from slotjax.models.layers import Dropout, Linear, Table, rounded_kernels
+from slotjax.models.layers import Dropout, Embedding, Linear, rounded_kernels
 from slotjax.seam import Arrays, Features, Params
 
 Hidden = Float[Array, "batch piece width"]
@@ -23,7 +23,7 @@ class PieceEmbedder(nn.Module):
 
     @nn.compact
     def __call__(self, inputs: Arrays) -> Features:
-        values = Table(self.pieces, self.width, 0.02, name="pieces")(inputs)
+        values = Embedding(self.pieces, self.width, 0.02, name="pieces")(inputs)
         return Features(values, inputs["piece_mask"], inputs["piece_word"])
 
 

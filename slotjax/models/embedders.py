@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from slotjax.models.layers import Dropout, Linear, Table
+from slotjax.models.layers import Dropout, Embedding, Linear
 from slotjax.seam import Arrays, Features
 
 
@@ -22,9 +22,9 @@ class WordEmbedder(nn.Module):
 
     @nn.compact
     def __call__(self, inputs: Arrays) -> Features:
-        values = Table(self.words, self.width, self.init_std, name="words")(inputs)
+        values = Embedding(self.words, self.width, self.init_std, name="words")(inputs)
         if self.affixes:
-            spelling = Table(self.affixes, self.affix_width, self.init_std, name="affixes")(inputs)
+            spelling = Embedding(self.affixes, self.affix_width, self.init_std, name="affixes")(inputs)
             # Added one by one, XLA reads them from the table without writing them out first.
             total = functools.reduce(jnp.add, jnp.unstack(spelling, axis=2))
             values = jnp.concatenate([values, total * spelling.shape[2] ** -0.5], axis=-1)
@@ -87,7 +87,7 @@ class FixedVectors(nn.Module):
 
     @nn.compact
     def __call__(self, inputs: Arrays) -> Features:
-        values = Table(self.words, self.width, name="known")(inputs)
+        values = Embedding(self.words, self.width, name="known")(inputs)
         return Features.of_words(jax.lax.stop_gradient(values), inputs["mask"])
 
 

@@ -11,7 +11,7 @@ from slotjax.models.products import product, product_of_repeats, product_of_rows
 from slotjax.seam import TABLE, Arrays, Features, Params
 
 
-class Table(nn.Module):
+class Embedding(nn.Module):
     """An embedding table that trains row-sparsely. Give it the name of the input that indexes it."""
 
     size: int
@@ -35,10 +35,11 @@ class Dropout(nn.Module):
 
     @nn.compact
     def __call__(self, values: Float[Array, "batch ..."], inputs: Arrays) -> Float[Array, "batch ..."]:
-        if self.rate == 0 or not self.has_rng("sentence"):
+        stream = next(filter(self.has_rng, ("sentence", "dropout")), None)
+        if self.rate == 0 or stream is None:
             return values
         # A hash of the key, the row and the unit. On a CPU, `jax.random` is a loop that is slow to compile and run.
-        key = jax.random.key_data(self.make_rng("sentence"))
+        key = jax.random.key_data(self.make_rng(stream))
         rows = _scrambled(inputs["row"].astype(jnp.uint32) + key[0])
         units = _scrambled(jnp.arange(math.prod(values.shape[1:]), dtype=jnp.uint32) + key[1])
         draws = _scrambled(rows[:, None] + units[None]).reshape(values.shape)
