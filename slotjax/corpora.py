@@ -36,7 +36,10 @@ def load_split(data: PathLike, split: str, options: ReadOptions | None = None) -
     splits = _corpus(data, options).splits()
     if len(splits) > 1 and split not in splits:
         raise SlotjaxError(f"{data} has no {split} split, only {' and '.join(splits)}. Give the file that you mean.")
-    return splits[split] if len(splits) > 1 else next(iter(splits.values()))
+    if len(splits) == 1:
+        return next(iter(splits.values()))
+    log.info("%s has several splits. This takes its %s split.", data, split)
+    return splits[split]
 
 
 def check_trainable(corpus: Corpus, name: str) -> None:

@@ -22,7 +22,7 @@ class Interrupted(SlotjaxError):
 def suggest(wrong: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or all of them."""
     names = sorted(choices)
-    nearest = difflib.get_close_matches(wrong, names, n=1, cutoff=0.75)
+    nearest = difflib.get_close_matches(wrong, names, n=1, cutoff=0.75 * (len(names) > 1))
     return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(names)}."
 
 

@@ -3,7 +3,7 @@
 import itertools
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from slotjax.data.open_slots import profile_slots
@@ -58,8 +58,18 @@ def _slot_problems(slots: dict[str, dict[str, int]]) -> Iterator[Problem]:
     rare = [f"{slot} ({count})" for slot, count in trained.items() if 0 < count < RARE_SPANS]
     yield _problem(f"rare slots, with fewer than {RARE_SPANS} training spans", rare)
     yield _problem("slots missing from train, which count as misses", [slot for slot in slots if not trained[slot]])
-    spellings = Counter(slot.lower() for slot in slots)
-    yield _problem("slot names that differ only in case", [slot for slot in slots if spellings[slot.lower()] > 1])
+    yield _problem("slot names that differ only in case", _case_twins(slots))
+
+
+def _intent_problems(examples: Sequence[Example]) -> Iterator[Problem]:
+    if intents := sorted({example.intent for example in examples if example.intent}):
+        yield _problem("intents that differ only in case", _case_twins(intents))
+        yield _problem("sentences without an intent", [example.origin for example in examples if not example.intent])
+
+
+def _case_twins(names: Collection[str]) -> list[str]:
+    spellings = Counter(name.lower() for name in names)
+    return [name for name in names if spellings[name.lower()] > 1]
 
 
 def _sentence_problems(splits: dict[str, Sequence[Example]]) -> Iterator[Problem]:
@@ -68,6 +78,7 @@ def _sentence_problems(splits: dict[str, Sequence[Example]]) -> Iterator[Problem
         "sentences with an illegal tag sequence (a span that opens without B-)",
         [example.origin for example in examples if example.repaired],
     )
+    yield from _intent_problems(examples)
     copies = defaultdict(list)
     for example in examples:
         copies[example.folded_text()].append(example)

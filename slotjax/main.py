@@ -16,6 +16,7 @@ from slotjax.commands.arguments import COMMANDS, add_arguments
 from slotjax.errors import SlotjaxError, suggest
 
 _OVERRIDE = "--config."
+_CONFIGURED = ("train", "experiment")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -85,16 +86,20 @@ def _parse(words: list[str], arguments: argparse.Namespace) -> str:
     add_arguments(parsers)
     if not words or words[0] in ("-h", "--help"):
         top.parse_args(["--help"])
+    if words[0] == "--version":
+        print(importlib.import_module("importlib.metadata").version("slotjax"))
+        top.exit()
     command = "train" if words[0].startswith("-") else words.pop(0)
     if command not in parsers:
         raise SlotjaxError(f"There is no command {command}. {suggest(command, parsers)}")
 
-    arguments.overrides = _take_overrides(words) if command in ("train", "experiment") else {}
+    arguments.overrides = _take_overrides(words) if command in _CONFIGURED else {}
     parser = parsers[command]
     options = [option for action in parser._actions for option in action.option_strings]
     for word in words[: words.index("--")] if "--" in words else words:
         if word.startswith("--") and (name := word.partition("=")[0]) not in options and " " not in name:
-            raise SlotjaxError(f"slotjax {command} has no option {name}. {suggest(name, options)}")
+            hint = "A setting is given as in --config.train.epochs=5. " * (command in _CONFIGURED)
+            raise SlotjaxError(f"slotjax {command} has no option {name}. {hint}{suggest(name, options)}")
     (parser.parse_args if "--" in words else parser.parse_intermixed_args)(words, arguments)
     return command
 

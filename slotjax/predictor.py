@@ -78,7 +78,7 @@ class Predictor:
 
     def stream(self, texts: Iterable[Input], *, explain: bool = False) -> Iterator[Record]:
         """Like `predict`, in constant memory."""
-        if isinstance(texts, str):
+        if isinstance(texts, str | dict):
             raise SlotjaxError("Give a list of texts, even for one: predict([text]).")
         chunk, size, done = [], 0, 0
         for text in texts:

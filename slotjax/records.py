@@ -56,7 +56,7 @@ class Example:
 
     @classmethod
     def from_words(cls, tokens: Sequence[str], tags: Sequence[str], intent: str | None = None) -> "Example":
-        """The tags may be in any scheme that files may have, and become BIO."""
+        """The tags may be BIO, IO, BIOES, BILOU or BMES, each with its prefix, and become BIO."""
         text = " ".join(tokens)
         if len(tokens) != len(tags):
             raise SlotjaxError(f"{text!r:.60} has {len(tags)} tags for {len(tokens)} words. Give each word one tag.")

@@ -5,6 +5,7 @@ manifest is swapped by a rename, and only then do the old arrays go, so a kill a
 """
 
 import json
+import textwrap
 import zlib
 from typing import Any
 
@@ -89,8 +90,9 @@ def read(folder: epath.Path) -> tuple[dict[str, Any], Any]:
     except Exception as error:  # Orbax and TensorStore raise all kinds, bare Exception included.
         if (folder / _MANIFEST).read_bytes() != content:
             return read(folder)  # A live run has just replaced it.
+        cause = textwrap.shorten(str(error).partition(". ")[0], 200)
         remedy = "Restore it from a copy, or move it away and train again."
-        raise SlotjaxError(f"{folder} is damaged or cannot be read ({error!s:.120}). {remedy}") from error
+        raise SlotjaxError(f"{folder} is damaged or cannot be read ({cause}). {remedy}") from error
     return manifest, arrays
 
 

@@ -171,3 +171,20 @@ def test_damaged_and_newer_models_are_refused(trained, cli, tmp_path):
     assert "is damaged" in cli("predict", f"--model={run}", "hi")[2]
     (run / "model/manifest.json").write_text('{"format_version": 99}')
     assert "format version 99" in cli("predict", f"--model={run}", "hi")[2]
+
+
+@pytest.mark.parametrize("flag", ["--data", "--valid", "--test", "--unlabelled"])
+def test_a_repeated_flag_drops_no_file(cli, flag):
+    code, _, log = cli("train", f"{flag}=a", f"{flag}=b")
+    assert code == 1
+    assert f"Give {flag} once" in log
+
+
+def test_a_setting_without_its_group_is_completed(cli):
+    assert "Did you mean train.epochs?" in cli("train", "--config.epochs=5")[2]
+
+
+def test_inspect_finds_doubtful_intents(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("text,intent\n[a](x),Play\n[b](x),play\n[c](x),\n")
+    cases = [each["cases"] for each in json.loads(cli("inspect", tmp_path / "a.csv", "--json")[1])["problems"]]
+    assert cases[1:] == [["Play", "play"], [f"{tmp_path}/a.csv:4"]]

@@ -44,3 +44,8 @@ def test_the_paper_config_has_the_authors_settings():
     assert (recipe.objective, recipe.batch_size, recipe.select) == (slotjax.FGV(1.5, 0.5, "open", "word"), 32, "f1_ov")
     assert (recipe.model.embedder.width, recipe.model.encoder.width) == (1024, 128)
     assert (config.seed, config.data.open_slots) == (3, ("album", "track"))
+
+
+def test_words_that_an_encoder_does_not_know_are_counted(tiny_bert):
+    features = slotjax.load_bert(str(tiny_bert)).features
+    assert features.unknown_share([["play", "歌"], ["歌", "歌"]]) == 0.75

@@ -346,3 +346,22 @@ def test_real_files_give_their_counts_and_convert_to_themselves(real_files, cli,
     assert (len(records), sum(len(record["slots"]) for record in records)) == (sentences, spans)
     (tmp_path / "again.jsonl").write_text(output)
     assert json_lines(cli("convert", tmp_path / "again.jsonl")[1]) == records
+
+
+def test_joined_files_keep_no_byte_order_mark(tmp_path):
+    (tmp_path / "a.csv").write_text("\ufefftext,intent\r\nto [rome](city),go\r\n" * 2)
+    assert [(each.text, each.intent) for each in read_examples(tmp_path / "a.csv")] == [("to rome", "go")] * 2
+
+
+@pytest.mark.parametrize(("value", "start"), [("Rome", 6), ("the capital", 5)])
+def test_a_value_mends_a_browsers_offsets_and_may_be_a_synonym(tmp_path, value, start):
+    span = {"start": start, "end": start + 4, "entity": "city", "value": value}
+    (tmp_path / "a.jsonl").write_text(json.dumps({"text": "😀 to Rome now", "entities": [span]}))
+    assert read_examples(tmp_path / "a.jsonl")[0].character_spans() == [(5, 9, "city")]
+
+
+@pytest.mark.parametrize("typed", ["[晴天]\uff08song\uff09", "【晴天】(song)"])
+def test_full_width_brackets_are_not_taken_for_text(tmp_path, typed):
+    (tmp_path / "a.txt").write_text(f"播放[稻香](song)\n播放{typed}\n")
+    with pytest.raises(SlotjaxError, match=r"a.txt:2: the annotation near"):
+        read_examples(tmp_path / "a.txt")

@@ -96,3 +96,21 @@ def test_remembered_words_are_bounded_and_do_not_stop_a_codec_from_being_copied(
     words = CODEC.tokenizer.tokens("play blue train")
     ids = CODEC.features.encode([words])["words"].values.tolist()
     assert copy.deepcopy(CODEC).features.encode([words])["words"].values.tolist() == ids
+
+
+def test_full_stops_inside_values_do_not_teach_the_end_of_a_sentence():
+    abbreviated = Example.from_words(["at", "7", "p", ".", "m", ".", "?"], ["O", "B-time", *["I-time"] * 4, "O"])
+    assert Tokenizer.fit([abbreviated]).visible(["seven", ".", "?"]) == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("training", "expected"),
+    [
+        ("播 放 d j 的 9 4", ["听", "h", "o", "p", "2", "0"]),
+        ("播 放 dj 的 9 4 播 放 播 放 播 放", ["听", "hop", "2", "0"]),
+        ("a table for 2", ["听", "hop", "20"]),
+    ],
+)
+def test_letters_and_digits_are_split_if_the_training_characters_were(training, expected):
+    tokenizer = fitted_on_words(training)
+    assert tokenizer.tokens("听hop20") == tokenizer.tokens("听 hop 20") == expected

@@ -20,6 +20,15 @@ COMMANDS = {
 _DATA = "a file, a folder of splits, or a built-in dataset's name"
 
 
+class _Once(argparse.Action):
+    """For data, since a repeated flag would otherwise drop all but its last file."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, value: Any, flag: str | None = None) -> None:
+        if getattr(namespace, self.dest) not in (None, value):
+            parser.error(f"give {flag} once. Join the files, or put labelled ones in one folder")
+        setattr(namespace, self.dest, value)
+
+
 def _seeds(text: str) -> list[int]:
     ranges = [re.fullmatch(r"(\d{1,4})(?:-(\d{1,4}))?", part.strip()) for part in text.split(",")]
     seeds = {seed for match in ranges if match for seed in range(int(match[1]), int(match[2] or match[1]) + 1)}
@@ -38,12 +47,12 @@ def _varied(text: str) -> tuple[str, list[str]]:
 def add_arguments(parsers: dict[str, Any]) -> None:
     _add_experiment_arguments(parsers["experiment"])
     add = parsers["train"].add_argument
-    add("--data", metavar="PATH", help=_DATA)
+    add("--data", action=_Once, metavar="PATH", help=_DATA)
     add("--config", default="default", help="a file or a shipped name, with :VARIANT if it has some (default: default)")
     add("--workdir", metavar="DIR", help="where the run goes (default: a new folder under runs/)")
     add("--values", action="append", metavar="[SLOT=]PATH", help="a list of a slot's values, one a line; repeatable")
     add("--teacher", metavar="DIR", help="a trained model to learn from; see --config=distilled")
-    add("--unlabelled", metavar="PATH", help="sentences for the teacher to label, one a line")
+    add("--unlabelled", action=_Once, metavar="PATH", help="sentences for the teacher to label, one a line")
     add("--seeds", type=_seeds, default=(), metavar="0-4", help="train these seeds at once, for an accelerator")
     add("--overwrite", action="store_true", help="replace the run that is in the workdir")
     add("--checkpoint-seconds", type=float, default=120, metavar="S", help="time between checkpoints (default: 120)")
@@ -60,10 +69,10 @@ def add_arguments(parsers: dict[str, Any]) -> None:
         parsers[name].add_argument("--model", required=True, metavar="DIR", help="a run's workdir")
     add = parsers["predict"].add_argument
     add("texts", nargs="*", metavar="TEXT", help="without these or --input, standard input is read")
-    add("--input", metavar="FILE", help="a text a line")
+    add("--input", action=_Once, metavar="FILE", help="a text a line")
     add("--explain", action="store_true", help="add the decoder's delexicalized sentence and attention weights")
     add = parsers["evaluate"].add_argument
-    add("--data", required=True, metavar="PATH", help=_DATA)
+    add("--data", action=_Once, required=True, metavar="PATH", help=_DATA)
     add("--split", choices=("train", "valid", "test"), default="test", help="where there are several (default: test)")
     parsers["score"].add_argument("file", metavar="FILE", help="- is standard input")
     add = parsers["report"].add_argument
@@ -73,8 +82,12 @@ def add_arguments(parsers: dict[str, Any]) -> None:
     for name in ("convert", "inspect"):
         parsers[name].add_argument("path", metavar="PATH", help=_DATA)
     for name in ("train", "inspect", "experiment"):
-        parsers[name].add_argument("--valid", metavar="PATH", help="validation data, in place of any in the data")
-        parsers[name].add_argument("--test", metavar="PATH", help="test data, in place of any in the data")
+        parsers[name].add_argument(
+            "--valid", action=_Once, metavar="PATH", help="validation data, in place of any in the data"
+        )
+        parsers[name].add_argument(
+            "--test", action=_Once, metavar="PATH", help="test data, in place of any in the data"
+        )
     for name in ("evaluate", "inspect", "score"):
         parsers[name].add_argument("--json", action="store_true", help="print JSON")
     for name in parsers.keys() - {"demo", "report"}:
@@ -104,7 +117,7 @@ def _add_experiment_arguments(parser: argparse.ArgumentParser) -> None:
     add("--tables-only", action="store_true", help="train nothing, and make the tables from what has finished")
     add("--reuse", action="append", default=[], metavar="FILE", help="count the runs in a NAME.results.jsonl as done")
     add("--results", metavar="FILE", help="make the tables again from a NAME.results.jsonl, without the runs")
-    add("--data", metavar="PATH", help=_DATA)
+    add("--data", action=_Once, metavar="PATH", help=_DATA)
     named = "".join(f"\n  {name:25}{experiment.title}" for name, experiment in shipped_experiments().items())
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.epilog = f"Change a setting in every row with --config.KEY=VALUE.\n\nnamed experiments:{named}"

@@ -1,6 +1,7 @@
 import codecs
 import contextlib
 import io
+import logging
 import os
 import sys
 from argparse import Namespace
@@ -18,6 +19,8 @@ from slotjax.files import given_path, json_line
 from slotjax.predictor import Predictor
 from slotjax.saving import load
 
+log = logging.getLogger(__name__)
+
 _BLOCK_BYTES = 2**18
 _MAX_LINE_CHARACTERS = 2**21
 
@@ -27,6 +30,10 @@ def run(arguments: Namespace) -> None:
         raise SlotjaxError("Give either texts or --input, not both.")
     if (arguments.distributed or arguments.coordinator) and not (arguments.texts or arguments.input):
         raise SlotjaxError("Several hosts cannot share standard input. Give --input a file that all can read.")
+    if (arguments.input or "").endswith((".json", ".jsonl")):
+        log.warning("%s: each line is tagged as plain text. For labelled data, use slotjax evaluate.", arguments.input)
+    for text in filter(os.path.isfile, arguments.texts):
+        log.warning("%s is tagged as a text. To tag that file's lines, give --input=%s.", text, text)
     name = "the command line" if arguments.texts else arguments.input or "standard input"
     with (
         reaching(arguments.input or ""),

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _AFFIX_ROWS = 2**15
+_MAX_UNKNOWN = 0.1
 # For fewer training sentences than the first number.
 _BATCH_SIZES = ((2000, 16), (4000, 32), (200_000, 64), (math.inf, 128))
 
@@ -126,6 +127,7 @@ def _features(
 ) -> InputFeatures:
     pretrained: InputFeatures | None = material.vectors[0] if material.vectors else None
     if bert is not None:
+        _warn_of_unknown_words(config.bert.name, bert, examples)
         pretrained = bert.frozen(config.bert.groups) if config.bert.frozen else bert.features
         if not (config.bert.frozen and config.bert.words):
             return pretrained
@@ -139,6 +141,11 @@ def _features(
         more_words=itertools.chain(*(example.tokens for example in material.extra), *itertools.chain(*listed)),
     )
     return own if pretrained is None else JoinedFeatures(own, pretrained)
+
+
+def _warn_of_unknown_words(name: str, bert: "Bert", examples: Sequence[Example]) -> None:
+    if (share := bert.features.unknown_share([example.tokens for example in examples])) > _MAX_UNKNOWN:
+        log.warning("%s does not know %.0f%% of the words. Try --config=pretrained:multilingual.", name, 100 * share)
 
 
 def _labels(config: ConfigDict, examples: Sequence[Example]) -> Labels:

@@ -131,7 +131,8 @@ def base_config() -> ConfigDict:
 
 def setting_of(key: str) -> Setting:
     if key not in SETTINGS:
-        raise SlotjaxError(f"There is no setting {key}. {suggest(key, SETTINGS)}")
+        alike = [known for known in SETTINGS if known.endswith(f".{key.rpartition('.')[2]}")]
+        raise SlotjaxError(f"There is no setting {key}. {suggest(key, alike or SETTINGS)}")
     return SETTINGS[key]
 
 

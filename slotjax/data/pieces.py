@@ -1,6 +1,7 @@
 """Words to the word pieces of a pretrained encoder."""
 
 import itertools
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -39,6 +40,14 @@ class PieceFeatures:
             "piece_word": Ragged.of(np.array(piece_word, np.int32), lengths),
             "first_piece": Ragged.of(np.array(first_piece, np.int32), map(len, sentences)),
         }
+
+    def unknown_share(self, sentences: Sentences) -> float:
+        counts = Counter(itertools.chain.from_iterable(sentences))
+        encodings = self._tokenizer.encode_batch(list(counts), add_special_tokens=False)
+        unknown = (
+            count for count, found in zip(counts.values(), encodings, strict=True) if self.unknown_id in found.ids
+        )
+        return sum(unknown) / counts.total()
 
     def whole_words(self) -> list[str]:
         """The words that are one piece, in the vocabulary's order."""

@@ -14,12 +14,13 @@ import regex
 from slotjax.data.memo import Memo
 from slotjax.data.words import normal_form
 from slotjax.records import Example, Offsets, offsets_of
-from slotjax.tags import Span, spans_of, tags_of
+from slotjax.tags import OUTSIDE, Span, spans_of, tags_of
 
 # Scripts written without spaces are read one character at a time.
 _SPACELESS = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}ー]"
 _LETTERS = rf"[\p{{L}}--{_SPACELESS}][[\p{{L}}--{_SPACELESS}]\p{{M}}\u00ad\u200c\u200d]*+"
 _DIGITS = r"\p{N}[\p{N}\p{M}]*+"
+_RUNS = {"letters": _LETTERS, "digits": _DIGITS}
 _SENTENCE_MARK = regex.compile(r"[\p{Terminal_Punctuation}\p{Quotation_Mark}¿¡…]+")
 _WORDLIKE = regex.compile(r"[\p{L}\p{N}]")
 # A mark between two letters or digits, or the empty place between a letter and a digit.
@@ -29,8 +30,9 @@ _MIN_ENDING_COUNT = 3
 
 
 @functools.cache
-def _pattern(joiners: str, alphanumeric: bool) -> regex.Pattern[str]:
-    run = f"(?:{_LETTERS}|{_DIGITS}){'++' if alphanumeric else ''}"
+def _pattern(joiners: str, alphanumeric: bool, *spelled: str) -> regex.Pattern[str]:
+    runs = "|".join(run for name, run in _RUNS.items() if name not in spelled) or "(?!)"
+    run = f"(?:{runs}){'++' if alphanumeric else ''}"
     word = f"{run}(?:[{regex.escape(joiners, special_only=False)}]{run})*+" if joiners else run
     # Anything else is one grapheme: a mark, an emoji, or a character of a spaceless script.
     return regex.compile(rf"{word}|(?=\S)\X", regex.V1)
@@ -50,6 +52,8 @@ class Tokenizer:
     endings: Sequence[str] = ()
     # The punctuation that the model has learned; None is all. It does not see the rest of it in raw text.
     marks: Sequence[str] | None = None
+    # Whether "letters" and "digits" are a token each.
+    spelled: Sequence[str] = ()
 
     @classmethod
     def fit(cls, examples: Sequence[Example]) -> "Tokenizer":
@@ -57,10 +61,11 @@ class Tokenizer:
         words = Counter(itertools.chain.from_iterable(example.tokens for example in split))
         joints = _joints_kept(words)
         joiners = "".join(sorted(joints | ({"’"} if "'" in joints else set())))
-        rules = _pattern(joiners, "" in joints)
+        spelled = _runs_spelled(words)
+        rules = _pattern(joiners, "" in joints, *spelled)
         compounds = sorted({normal_form(word, True) for word in words if len(rules.findall(word)) > 1})
         cuts, endings = _cuts_made([example for example in examples if not example.pre_split], rules)
-        return cls(joiners, "" in joints, compounds, cuts, endings, _marks_learned(examples))
+        return cls(joiners, "" in joints, compounds, cuts, endings, _marks_learned(examples), spelled)
 
     def tokens(self, text: str) -> list[str]:
         return list(itertools.chain.from_iterable(map(self._remembered_tokens.__getitem__, text.split())))
@@ -108,9 +113,9 @@ class Tokenizer:
         return Memo(self._tokens_between_spaces)
 
     def _tokens_between_spaces(self, text: str) -> list[str]:
-        if text.isascii() and text.isalpha() and not self.cuts:
+        if text.isascii() and text.isalpha() and not (self.cuts or self.spelled):
             return [text]
-        offsets = [match.span() for match in _pattern(self.joiners, self.alphanumeric).finditer(text)]
+        offsets = [match.span() for match in _pattern(self.joiners, self.alphanumeric, *self.spelled).finditer(text)]
         if self.compounds and len(offsets) > 1:
             offsets = self._join_compounds(text, offsets)
         if self.cuts:
@@ -189,8 +194,30 @@ def _mark_kind(token: str) -> str:
 
 
 def _marks_learned(examples: Sequence[Example]) -> list[str]:
-    """A few stray full stops do not teach a model that most typed sentences end in one."""
+    """Neither a few stray full stops nor those of "p. m." teach a model that most typed sentences end in one."""
     tokens = Counter(itertools.chain.from_iterable(example.tokens for example in examples))
-    marks = {token: count for token, count in tokens.items() if not _WORDLIKE.search(token)}
-    punctuated = sum(count for mark, count in marks.items() if _SENTENCE_MARK.fullmatch(mark)) >= len(examples) / 100
-    return sorted({_mark_kind(mark) for mark in marks if punctuated or not _SENTENCE_MARK.fullmatch(mark)})
+    marks = {token for token in tokens if not _WORDLIKE.search(token)}
+    of_sentences = set(filter(_SENTENCE_MARK.fullmatch, marks))
+    outside = Counter(
+        token
+        for example in examples
+        if not of_sentences.isdisjoint(example.tokens)
+        for token, tag in zip(example.tokens, example.tags, strict=True)
+        if tag == OUTSIDE and token in of_sentences
+    )
+    punctuated = outside.total() >= len(examples) / 100
+    learned = {mark for mark in outside if punctuated and outside[mark] >= tokens[mark] / 2}
+    return sorted(set(map(_mark_kind, marks - of_sentences | learned)))
+
+
+def _runs_spelled(words: Counter[str]) -> list[str]:
+    """Where nearly all words are characters, as in much Chinese data, those of Latin words and numbers may be too."""
+
+    def are_characters(chosen: Sequence[str]) -> bool:
+        return sum(words[word] for word in chosen if len(word) == 1) > 0.9 * sum(words[word] for word in chosen)
+
+    if not are_characters(list(words)):
+        return []
+    return [
+        name for name, run in _RUNS.items() if are_characters(list(filter(regex.compile(run, regex.V1).match, words)))
+    ]

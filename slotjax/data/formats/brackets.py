@@ -12,8 +12,11 @@ _ANNOTATION = re.compile(
     r"\[(?P<value>[^\[\]]+)\](?:\((?P<slot>[^():]+)(?::[^()]*)?\)|(?P<json>\{[^{}]*\}|\[\s*\{[^\[\]]*\}\s*\]))"
     r"|\[\s*+(?P<named>[^\W\d][\w./-]*+)\s*+:(?!//)\s*+(?P<named_value>[^\[\]]+)\]"
 )
-# What is left of an annotation with a bracket missing.
-_BROKEN = re.compile(r"\][({]|\[\s*[^\W\d][\w./-]*+ :|\[[^\[\]()]++\(\w+\)(?![^\[]*\])|\[[^\[\]]++\] \(\w+\)")
+# What is left of an annotation with a bracket missing, or with the full-width brackets of a Chinese keyboard.
+_BROKEN = re.compile(
+    r"\]（\w+[)）]|[】］][(（][A-Za-z_][\w.-]*+[)）]"
+    r"|\][({]|\[\s*[^\W\d][\w./-]*+ :|\[[^\[\]()]++\(\w+\)(?![^\[]*\])|\[[^\[\]]++\] \(\w+\)"
+)
 
 
 def has_brackets(text: str) -> bool:

@@ -26,7 +26,8 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
         raise SlotjaxError(f"There is no encoding called {encoding}. Try utf-8, utf-16 or cp1252.") from error
     if "\0" in text:
         raise SlotjaxError(f"{name}:1: this holds NUL bytes, so it is binary or UTF-16. For UTF-16, give --encoding.")
-    return text.removeprefix("\ufeff")
+    # Files that were joined keep their byte-order marks.
+    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
 
 def undecodable(name: str, line: int, encoding: str | None) -> SlotjaxError:

@@ -35,13 +35,16 @@ def read_spans(source: Source, line: int, text: str, given: Any) -> list[Span]:
         if not (isinstance(slot, str) and all(re.fullmatch(r"-?\d{1,9}(\.0)?", str(edge)) for edge in (start, end))):
             raise source.error(line, f'{span or given!r:.80} is not a span. Write [start, end, "slot"], with one slot.')
         start, end = (int(float(str(edge))) for edge in (start, end))
-        if isinstance(value, str) and _words(text[start:end]) != _words(value):
+        synonym = span.get("value") if isinstance(span, dict) else None
+        if isinstance(stated := synonym if value is None else value, str) and _words(text[start:end]) != _words(stated):
             # Tools that run in a browser count an emoji as two.
             units = text.encode("utf-16-le", "surrogatepass")
-            start, end = (len(units[: 2 * edge].decode("utf-16-le", "ignore")) for edge in (start, end))
-            if _words(text[start:end]) != _words(value):
+            first, last = (len(units[: 2 * edge].decode("utf-16-le", "ignore")) for edge in (start, end))
+            if _words(text[first:last]) == _words(stated):
+                start, end = first, last
+            elif value is not None:
                 raise source.error(
-                    line, f"the span of {value!r:.60} points at {text[start:end]!r:.60}. Mend its offsets."
+                    line, f"the span of {value!r:.60} points at {text[first:last]!r:.60}. Mend its offsets."
                 )
         spans.append((start, end, slot))
     return spans
