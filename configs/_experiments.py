@@ -153,17 +153,19 @@ WITHOUT: dict[str, dict[str, str | float]] = {
     "faster transitions": {"train.transition_speed": 1},
     "the span floor": {"train.span_floor": 0},
 }
+NO_INTENTS: dict[str, dict[str, str | float]] = {"intents": {"model.intents": False}}
 
 
-def ingredients(title: str, dataset: str, without: dict[str, dict[str, str | float]]) -> Table:
-    data = {"data.name": dataset}
+def ingredients(title: str, dataset: str, without: dict[str, dict[str, str | float]], sample: int = 0) -> Table:
+    data = {"data.name": dataset} | ({"data.sample": str(sample)} if sample else {})
     rows = [Row(f"Without {name}", "default", THREE, overrides=data | changes) for name, changes in without.items()]
     return Table(title, [Row("default", "default", FIVE, overrides=data), *rows], "default", ["valid.f1"])
 
 
 INGREDIENTS = [
-    ingredients("Snips", "snips", WITHOUT | {"intents": {"model.intents": False}}),
+    ingredients("Snips", "snips", WITHOUT | NO_INTENTS),
     ingredients("MIT Restaurant", "mit_restaurant", WITHOUT),
+    ingredients("Snips, 500 sentences", "snips", WITHOUT | NO_INTENTS, 500),
 ]
 
 EXPERIMENTS = [

@@ -66,6 +66,14 @@ def with_validation(corpus: Corpus, share: float = 0.1, seed: int = 0) -> Corpus
     return dataclasses.replace(corpus, train=train, valid=valid)
 
 
+def sampled(corpus: Corpus, sentences: int) -> Corpus:
+    """With that many of its training sentences, or all for 0. A larger sample holds each smaller one."""
+    if not 0 < sentences < len(corpus.train):
+        return corpus
+    order = random.Random(0).sample(range(len(corpus.train)), len(corpus.train))
+    return dataclasses.replace(corpus, train=[corpus.train[index] for index in sorted(order[:sentences])])
+
+
 def _corpus(data: PathLike, options: ReadOptions | None, apart: Sequence[PathLike] = ()) -> Corpus:
     with reaching(data):
         exists = given_path(data).exists()

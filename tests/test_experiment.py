@@ -309,3 +309,13 @@ def test_an_extension_is_a_row_and_is_compared_by_its_contents(cli, data, starte
     code, _, log = cli(*command)
     assert code == 1
     assert "mine.py_1/seed-0 was made with" in log
+
+
+def test_samples_are_rows_that_share_their_validation_sentences(cli, data, started):
+    assert (
+        cli("experiment", "--config=demo", data, "--vary", "data.sample=10,0", "--seeds=0-1", "--workdir=runs")[0] == 0
+    )
+    facts = [json.loads(Path("runs", label, "run.json").read_text())["data"] for label in started]
+    assert [each["train"]["sentences"] for each in facts] == [10, 10, len(SMALL.train), len(SMALL.train)]
+    assert facts[0] == facts[1]
+    assert facts[0]["valid"] == facts[2]["valid"]

@@ -11,7 +11,7 @@ from slotjax.commands.tables import headline_table, score_tables
 from slotjax.config import load_config
 from slotjax.config.build import build_recipe
 from slotjax.config.teacher import validation_draw
-from slotjax.corpora import check_trainable, load_corpus, with_validation
+from slotjax.corpora import check_trainable, load_corpus, sampled, with_validation
 from slotjax.errors import SlotjaxError
 from slotjax.experiments.definition import folder_of_config
 from slotjax.files import absolute, given_path
@@ -49,7 +49,7 @@ def run(arguments: Namespace) -> None:
 
     corpus = load_corpus(config.data.name, arguments.valid, arguments.test, read_options(arguments))
     check_trainable(corpus, config.data.name)
-    corpus = with_validation(corpus, *validation_draw(config))
+    corpus = sampled(with_validation(corpus, *validation_draw(config)), config.data.sample)
     sizes = ", ".join(f"{len(examples):,} {split}" for split, examples in corpus.splits().items())
     log.info("Sentences: %s. Devices: %d %s. Workdir: %s", sizes, jax.device_count(), jax.default_backend(), folder)
     splits = [split for split in corpus.splits() if split != "train"]

@@ -51,6 +51,7 @@ SETTINGS = {
     "data.name": _text(""),
     "data.open_slots": _texts(None, "slot names"),
     "data.valid_share": _number(0.1, 0.001, 0.5),
+    "data.sample": _number(0, 0),
     "data.value_lists": _texts((), "files or folders"),
     "data.unlabelled": _text(""),
     "data.encoding": _text(""),

@@ -17,7 +17,7 @@ from slotjax.config.build import fill_in
 from slotjax.config.material import checksum_of
 from slotjax.config.schema import SETTINGS
 from slotjax.config.teacher import validation_draw
-from slotjax.corpora import check_trainable, load_corpus, with_validation
+from slotjax.corpora import check_trainable, load_corpus, sampled, with_validation
 from slotjax.data.formats.source import ReadOptions
 from slotjax.errors import SlotjaxError
 from slotjax.experiments.definition import Experiment, Row
@@ -131,8 +131,8 @@ class Planner:
         corpus = self._corpus(name)
         check_trainable(corpus, name)
         draw = validation_draw(config)
-        key = (name,) if corpus.valid else (name, *draw)
+        key = (name, config.data.sample, *(() if corpus.valid else draw))
         if key not in self._splits:
-            corpus = with_validation(corpus, *draw)
+            corpus = sampled(with_validation(corpus, *draw), config.data.sample)
             self._splits[key] = corpus, checksums(corpus)
         return self._splits[key]
