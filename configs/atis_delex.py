@@ -14,7 +14,7 @@ VARIANTS: dict[str, dict[str, object]] = {
     "a": {},
     "b": {"decoder.binary": True},
     "c": {"decoder.generate": True},
-    "d": {"decoder.binary": True, "decoder.generate": True, "decoder.weighting": "word"},
+    "d": {"decoder.binary": True, "decoder.generate": True},
 }
 
 

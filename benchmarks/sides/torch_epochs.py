@@ -140,7 +140,7 @@ class Delexicalizing(nn.Module):
         slots, text, binary = (
             functional.cross_entropy(*pair, reduction="none") for pair in zip(logits, targets, strict=True)
         )
-        loss = (slots + 0.15 * logits[2].detach().softmax(1)[:, 0] * text + binary).sum()
+        loss = (slots + 0.15 * text + binary).sum()
         (loss / len(lengths)).backward()
         nn.utils.clip_grad_norm_(self.parameters(), 1.0, foreach=True)
         return loss.detach()
