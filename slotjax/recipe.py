@@ -32,6 +32,8 @@ class Recipe:
     # The validation score that chooses the model, and the epochs without a better one before training stops.
     select: str = "f1"
     patience: int | None = None
+    # Keeps the last epoch's model, whatever the validation scores say.
+    keep_last: bool = False
     # The saved model leaves out spans whose confidence is below this share of its validation F1.
     span_floor: float = 0.0
     sparse_rows: bool = True

@@ -64,7 +64,7 @@ class Judge:
             write_events(folder / run_files.EVENTS, len(history), history[-1])
         shown = ", ".join(f"{name} {value:.2f}" for name, value in valid.items() if value is not None)
         summary = f"loss {entry['train']['loss']:.3f}, {entry['seconds']:.1f} s; valid {shown}"
-        log.info("%s %d: %s%s", label, len(history), summary, " (best)" * is_best)
+        log.info("%s %d: %s%s", label, len(history), summary, " (best)" * (is_best and not self._recipe.keep_last))
 
     def save_best(self) -> None:
         """Brings the folders up to date with the best models so far."""
@@ -106,6 +106,8 @@ class Judge:
 
     def _best_epoch(self, history: History) -> int:
         """Counted from 1. Of equal scores the later wins, since it has trained for longer."""
+        if self._recipe.keep_last:
+            return len(history)
         scores = self._scores(history)
         return max(range(len(scores)), key=lambda index: (scores[index], index), default=-1) + 1
 

@@ -49,3 +49,11 @@ def test_the_paper_config_has_the_authors_settings():
 def test_words_that_an_encoder_does_not_know_are_counted(tiny_bert):
     features = slotjax.load_bert(str(tiny_bert)).features
     assert features.unknown_share([["play", "歌"], ["歌", "歌"]]) == 0.75
+
+
+@pytest.mark.parametrize(
+    ("name", "copies", "last"), [("default", 1, True), ("default", 300, False), ("snips_adv", 1, False)]
+)
+def test_few_validation_sentences_do_not_choose_among_the_epochs_of_a_decay(name, copies, last):
+    corpus = slotjax.Corpus(SMALL.train, [*SMALL.valid] * copies, open_slots=SMALL.open_slots)
+    assert slotjax.build_recipe(slotjax.load_config(name), corpus).keep_last == last

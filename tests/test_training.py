@@ -122,3 +122,12 @@ def test_the_saved_model_leaves_out_spans_below_its_floor(tmp_path):
     every = predictor.predict(SMALL.valid)
     assert [r["slots"] for r in kept] == [[s for s in r["slots"] if s["confidence"] >= floor] for r in every]
     assert slotjax.score(SMALL.valid, every)["found"] > metrics["valid"]["found"]
+
+
+def test_the_last_epoch_is_kept_on_request_even_if_it_is_worse(tmp_path):
+    rate = optax.join_schedules([lambda _: 0.05, lambda _: -0.5], [5 * len(SMALL.train) // 8])
+    recipe = dataclasses.replace(RECIPE, optimizer=optax.adam(rate), epochs=7, keep_last=True)
+    metrics = slotjax.train(recipe, SMALL, tmp_path)
+    scores = [epoch["valid"]["f1"] or 0 for epoch in metrics["history"]]
+    assert metrics["best_epoch"] == 7
+    assert (metrics["valid"]["f1"] or 0) == scores[-1] < max(scores)

@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
 
 _AFFIX_ROWS = 2**15
 _MAX_UNKNOWN = 0.1
+# Fewer validation sentences pick an epoch by chance, often one from before the learning rate has decayed.
+_ENOUGH_TO_CHOOSE = 300
 # For fewer training sentences than the first number.
 _BATCH_SIZES = ((2000, 16), (4000, 32), (200_000, 64), (math.inf, 128))
 
@@ -69,6 +71,7 @@ def build_recipe(config: ConfigDict, corpus: Corpus) -> Recipe:
         seed=config.seed,
         select=train.select,
         patience=train.patience or None,
+        keep_last=train.schedule == "cosine" and not train.patience and len(corpus.valid) < _ENOUGH_TO_CHOOSE,
         span_floor=train.span_floor,
         sparse_rows=train.sparse_rows,
         average=train.average,
