@@ -1,8 +1,10 @@
 """A frozen BERT as input features, so that it reads each training sentence once and not once an epoch."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -11,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from tqdm import tqdm
 
+from slotjax.array_cache import cached_array
 from slotjax.data.batching import Columns, Encoded, Ragged, prediction_plans
 from slotjax.data.pieces import PieceFeatures
 from slotjax.data.words import Sentences
@@ -29,9 +32,14 @@ class FrozenFeatures:
     checksum: int
     # Above 0, neighbouring layers are averaged into at most this many groups, which saves memory and time.
     groups: int = 0
+    # A folder in which runs share what they have encoded. It is not saved with a model.
+    cache: Path | None = field(default=None, repr=False, compare=False)
 
     def encode(self, sentences: Sentences) -> Columns:
-        return {"layers": self.states(sentences)}
+        if self.cache is None:
+            return {"layers": self.states(sentences)}
+        values = cached_array(self.cache, json.dumps([repr(self), sentences]), lambda: self.states(sentences).values)
+        return {"layers": Ragged.of(values, map(len, sentences))}
 
     def states(self, sentences: Sentences) -> Ragged:
         encoded, words = Encoded(self.pieces.encode(sentences), {}), [len(sentence) for sentence in sentences]

@@ -15,7 +15,7 @@ from slotjax import store
 from slotjax.data.pieces import PieceFeatures
 from slotjax.errors import SlotjaxError
 from slotjax.frozen import FrozenFeatures
-from slotjax.models.bert import BertEncoder, PieceEmbedder
+from slotjax.models.bert import BertEncoder, PieceEmbedder, WordPiece
 from slotjax.seam import TABLE, Params
 
 _EXAMPLES = "google-bert/bert-base-uncased, google-bert/bert-large-uncased or sentence-transformers/all-MiniLM-L6-v2"
@@ -29,20 +29,20 @@ class Bert(NamedTuple):
     # Under "embedder" and "encoder", as in a `Tagger`.
     params: Params
 
-    def frozen(self, groups: int = 0) -> FrozenFeatures:
+    def frozen(self, groups: int = 0, cache: Path | None = None) -> FrozenFeatures:
         checksum = store.checksum(self.params)
-        return FrozenFeatures(self.features, self.embedder, self.encoder, self.params, checksum, groups)
+        return FrozenFeatures(self.features, self.embedder, self.encoder, self.params, checksum, groups, cache)
 
 
-def load_bert(name: str, *, dropout: float = 0.0, precision: str = "float32") -> Bert:
+def load_bert(name: str, *, dropout: float = 0.0, precision: str = "float32", piece: WordPiece = "first") -> Bert:
     """`name` is a hub name, or a folder with config.json, tokenizer.json and model.safetensors."""
     try:
-        return _load(name, dropout, precision)
+        return _load(name, dropout, precision, piece)
     except (ValueError, KeyError, safetensors.SafetensorError) as error:
         raise SlotjaxError(f"{name} is not a whole BERT checkpoint ({error!r:.120}). Try {_EXAMPLES}.") from error
 
 
-def _load(name: str, dropout: float, precision: str) -> Bert:
+def _load(name: str, dropout: float, precision: str, piece: WordPiece) -> Bert:
     config = json.loads(_file(name, "config.json").read_bytes())
     for key, supported in _SUPPORTED.items():
         if config.get(key, supported) != supported:
@@ -59,6 +59,7 @@ def _load(name: str, dropout: float, precision: str) -> Bert:
         epsilon=config.get("layer_norm_eps", 1e-12),
         dropout=dropout,
         precision=precision,
+        piece=piece,
     )
     params = _params(safetensors.numpy.load_file(_file(name, "model.safetensors")), encoder.layers, opening, closing)
     embedder = PieceEmbedder(*params["embedder"]["pieces"][TABLE].shape)

@@ -103,7 +103,7 @@ def _describe(part: Any) -> Any:
         return part
     names = [field.name for field in dataclasses.fields(part) if field.name not in ("parent", "name")]
     if isinstance(part, FrozenFeatures):
-        names.remove("weights")
+        names = [name for name in names if name not in ("weights", "cache")]
     fields = {name: _describe(getattr(part, name)) for name in names}
     try:
         json.dumps(fields)

@@ -10,7 +10,9 @@ from helpers import assert_close
 from scipy.special import erf, softmax
 
 import slotjax
+from slotjax.array_cache import cached_array
 from slotjax.data.batching import Plan
+from slotjax.frozen import FrozenFeatures
 
 
 def inputs_of(bert, sentences, width=None):
@@ -48,13 +50,14 @@ def plain_bert(folder, pieces):
     return x[1:-1]
 
 
-def test_words_get_their_first_piece_and_a_word_without_pieces_keeps_its_place(tiny_bert):
-    bert = slotjax.load_bert(str(tiny_bert))
+@pytest.mark.parametrize(("piece", "places"), [("first", [0, 3, 4, 6]), ("last", [2, 3, 5, 6])])
+def test_words_get_one_piece_and_a_word_without_pieces_keeps_its_place(tiny_bert, piece, places):
+    bert = slotjax.load_bert(str(tiny_bert), piece=piece)
     inputs = inputs_of(bert, [["xyz", "\u200b", "qq", "7"]], width=12)
     assert inputs["first_piece"][0, :4].tolist() == [0, 3, 4, 6]
     assert inputs["pieces"][0, 3] == bert.features.unknown_id
     ours = jax.jit(lambda: word_vectors(bert, inputs))()
-    assert_close(ours[0, :4], plain_bert(tiny_bert, inputs["pieces"][0, :7])[[0, 3, 4, 6]])
+    assert_close(ours[0, :4], plain_bert(tiny_bert, inputs["pieces"][0, :7])[places])
 
 
 @pytest.mark.parametrize("width", [37, 64])
@@ -71,6 +74,34 @@ def test_a_frozen_bert_gives_every_layer(tiny_bert):
     layers = bert.frozen().encode([["a"], ["xyz", "7"]])["layers"].values
     assert layers.shape == (3, 2, 8)
     assert_close(layers[1:, -1], plain_bert(tiny_bert, inputs_of(bert, [["xyz", "7"]])["pieces"][0])[[0, 3]], 5e-3)
+
+
+def test_a_cache_serves_only_the_same_encoder_and_sentences(tiny_bert, tmp_path, monkeypatch):
+    first, last = (slotjax.load_bert(str(tiny_bert), piece=piece) for piece in ("first", "last"))
+    doubled = first._replace(params=jax.tree.map(lambda leaf: 2 * leaf, first.params))
+    cases = [(bert, groups, [["xyz", "7"]]) for bert, groups in [(first, 0), (first, 1), (last, 0), (doubled, 0)]]
+    cases.append((first, 0, [["xyz"], ["7"]]))
+    wanted = [bert.frozen(groups).encode(sentences) for bert, groups, sentences in cases]
+    for _ in range(2):
+        found = [bert.frozen(groups, tmp_path).encode(sentences) for bert, groups, sentences in cases]
+        jax.tree.map(np.testing.assert_array_equal, found, wanted)
+        monkeypatch.setattr(FrozenFeatures, "states", None)
+
+
+def test_a_full_cache_is_passed_over_and_a_damaged_one_named(tmp_path, monkeypatch):
+    def fill_the_disk(path, array):
+        path.write_bytes(b"half")
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "save", fill_the_disk)
+        assert cached_array(tmp_path, "words", lambda: np.arange(3)).tolist() == [0, 1, 2]
+    assert not list(tmp_path.glob("*.npy"))
+    cached_array(tmp_path, "words", lambda: np.arange(3))
+    (path,) = tmp_path.glob("*.npy")
+    path.write_bytes(path.read_bytes()[:-8])
+    with pytest.raises(slotjax.SlotjaxError, match=f"{path.name} is damaged"):
+        cached_array(tmp_path, "words", lambda: np.arange(3))
 
 
 def test_unusable_checkpoints_are_refused_with_choices(tiny_bert, tmp_path):

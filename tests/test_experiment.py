@@ -21,6 +21,7 @@ from slotjax.experiments.loading import shipped_experiments
 from slotjax.experiments.planning import Planner
 from slotjax.experiments.results import span_counts
 from slotjax.files import json_line, write_json, write_lines
+from slotjax.frozen import FrozenFeatures
 from slotjax.main import main
 
 GRID = ("experiment", "--config=demo", "--vary", "objective.epsilon=0.1,0.9", "--seeds=0-2", "--workdir=runs")
@@ -93,6 +94,25 @@ def test_trains_for_real_in_another_process(cli, data):
     assert code == 0, log
     assert "[demo/seed-4] Epoch 1" in log
     assert f"{json.loads(Path('runs/demo/seed-4/metrics.json').read_text())['test']['f1']:.2f}" in out
+
+
+def test_runs_share_a_frozen_berts_vectors_and_leave_none(cli, data, started, tiny_bert, monkeypatch):
+    encoded, states = [], FrozenFeatures.states
+
+    def counted(features, sentences):
+        encoded.append(sentences)
+        return states(features, sentences)
+
+    def encode_and_pretend(recipe, corpus, *arguments, **options):
+        recipe.codec.encode(corpus.train[:2])
+        return pretend_to_train(recipe, corpus, *arguments, **options)
+
+    monkeypatch.setattr(FrozenFeatures, "states", counted)
+    monkeypatch.setattr("slotjax.commands.train.train", encode_and_pretend)
+    code, _, log = cli(*GRID, data, f"--config.bert.name={tiny_bert}", "--config.train.value_swap=0")
+    assert code == 0, log
+    assert (len(started), len(encoded)) == (6, 1)
+    assert sorted(os.listdir("runs")) == [*ROWS, "tables"]
 
 
 def test_a_grid_is_trained_once_and_compared(cli, data, started):

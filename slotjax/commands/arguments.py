@@ -56,6 +56,7 @@ def add_arguments(parsers: dict[str, Any]) -> None:
     add("--seeds", type=_seeds, default=(), metavar="0-4", help="train these seeds at once, for an accelerator")
     add("--overwrite", action="store_true", help="replace the run that is in the workdir")
     add("--checkpoint-seconds", type=float, default=120, metavar="S", help="time between checkpoints (default: 120)")
+    add("--bert-cache", metavar="DIR", help="where runs on the same sentences share a frozen BERT's vectors")
     parsers["train"].epilog = "Change any setting with --config.KEY=VALUE, as in --config.train.epochs=5."
     for name in ("train", "evaluate", "predict"):
         add = parsers[name].add_argument_group("several hosts").add_argument

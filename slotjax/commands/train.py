@@ -10,8 +10,8 @@ from slotjax.commands.options import read_options, start_runtime
 from slotjax.commands.tables import headline_table, score_tables
 from slotjax.config import load_config
 from slotjax.config.build import build_recipe
-from slotjax.config.teacher import validation_draw
-from slotjax.corpora import check_trainable, load_corpus, sampled, with_validation
+from slotjax.config.splits import split_for
+from slotjax.corpora import load_corpus
 from slotjax.errors import SlotjaxError
 from slotjax.experiments.definition import folder_of_config
 from slotjax.files import absolute, given_path
@@ -47,13 +47,11 @@ def run(arguments: Namespace) -> None:
         if not arguments.overwrite and config.train[name] is None:
             config.train[name] = before.get(f"train.{name}")
 
-    corpus = load_corpus(config.data.name, arguments.valid, arguments.test, read_options(arguments))
-    check_trainable(corpus, config.data.name)
-    corpus = sampled(with_validation(corpus, *validation_draw(config)), config.data.sample)
+    corpus = split_for(config, load_corpus(config.data.name, arguments.valid, arguments.test, read_options(arguments)))
     sizes = ", ".join(f"{len(examples):,} {split}" for split, examples in corpus.splits().items())
     log.info("Sentences: %s. Devices: %d %s. Workdir: %s", sizes, jax.device_count(), jax.default_backend(), folder)
     splits = [split for split in corpus.splits() if split != "train"]
-    recipe = build_recipe(config, corpus)
+    recipe = build_recipe(config, corpus, bert_cache=arguments.bert_cache)
     results = train(
         recipe,
         corpus,

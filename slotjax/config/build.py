@@ -4,6 +4,7 @@ import itertools
 import logging
 import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jax
@@ -23,6 +24,7 @@ from slotjax.data.open_slots import find_open_slots
 from slotjax.data.tokenizer import Tokenizer
 from slotjax.data.words import WordFeatures
 from slotjax.errors import SlotjaxError
+from slotjax.files import PathLike, given_path, is_local
 from slotjax.objectives import FGV, Objective, Plain, RandomNoise
 from slotjax.recipe import Recipe
 from slotjax.records import Corpus, Example
@@ -40,8 +42,13 @@ _ENOUGH_TO_CHOOSE = 300
 _BATCH_SIZES = ((2000, 16), (4000, 32), (200_000, 64), (math.inf, 128))
 
 
-def build_recipe(config: ConfigDict, corpus: Corpus) -> Recipe:
-    """Fits everything on the training split. Settings left to the data are filled into `config`."""
+def build_recipe(config: ConfigDict, corpus: Corpus, *, bert_cache: PathLike | None = None) -> Recipe:
+    """Fits everything on the training split. Settings left to the data are filled into `config`.
+
+    Recipes with the same local folder as `bert_cache` share a frozen BERT's vectors for the same sentences.
+    """
+    if bert_cache is not None and not is_local(bert_cache):
+        raise SlotjaxError(f"The BERT cache is mapped into memory, so it needs a local folder, not {bert_cache}.")
     validate(config)
     fill_in(config, corpus, jax.device_count(), jax.default_backend())
     bert = None
@@ -49,13 +56,14 @@ def build_recipe(config: ConfigDict, corpus: Corpus) -> Recipe:
         from slotjax.pretrained import load_bert  # The hub's client is slow to import.
 
         dropout = 0.0 if config.bert.frozen else config.model.dropout
-        bert = load_bert(config.bert.name, dropout=dropout, precision=config.model.precision)
+        bert = load_bert(config.bert.name, dropout=dropout, precision=config.model.precision, piece=config.bert.piece)
 
     tokenizer = Tokenizer.fit(corpus.train)
     examples = tokenizer.for_training(corpus.train)
     material = gather(config, corpus, examples, tokenizer)
     delexicalizer, copies = _delexicalizer(config, examples)
-    features = _features(config, [*examples, *copies], material, bert)
+    cache = None if bert_cache is None else Path(given_path(bert_cache))
+    features = _features(config, [*examples, *copies], material, bert, cache)
     copies += material.extra
     codec = Codec(tokenizer, features, _labels(config, examples), delexicalizer)
     train, vectors = config.train, material.vectors[1] if material.vectors else None
@@ -126,12 +134,12 @@ def _delexicalizer(config: ConfigDict, examples: Sequence[Example]) -> tuple[Del
 
 
 def _features(
-    config: ConfigDict, examples: Sequence[Example], material: Material, bert: "Bert | None"
+    config: ConfigDict, examples: Sequence[Example], material: Material, bert: "Bert | None", cache: Path | None
 ) -> InputFeatures:
     pretrained: InputFeatures | None = material.vectors[0] if material.vectors else None
     if bert is not None:
         _warn_of_unknown_words(config.bert.name, bert, examples)
-        pretrained = bert.frozen(config.bert.groups) if config.bert.frozen else bert.features
+        pretrained = bert.frozen(config.bert.groups, cache) if config.bert.frozen else bert.features
         if not (config.bert.frozen and config.bert.words):
             return pretrained
     words, listed = config.words, material.listed.values() if config.train.value_swap else ()

@@ -65,6 +65,7 @@ SETTINGS = {
     "words.pretrained_norm": _number(4.0, 0, above=True),
     "bert.name": _text(""),
     "bert.frozen": _flag(True),
+    "bert.piece": _choice("first", "last"),
     "bert.groups": _number(0, 0),
     "bert.width": _number(0, 0, 2**14),
     "bert.words": _flag(False),
@@ -175,7 +176,7 @@ def _conflicts(config: ConfigDict) -> list[tuple[bool, str]]:
             "model.constrain_training needs model.head=crf. For another head, set it to false.",
         ),
         (
-            not bert.name and bool(bert.groups or bert.width or bert.words or not bert.frozen),
+            not bert.name and bool(bert.groups or bert.width or bert.words or not bert.frozen or bert.piece != "first"),
             "The bert settings need an encoder. Name one in bert.name, or use --config=pretrained.",
         ),
         (

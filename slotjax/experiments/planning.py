@@ -16,8 +16,9 @@ from slotjax.config import load_config
 from slotjax.config.build import fill_in
 from slotjax.config.material import checksum_of
 from slotjax.config.schema import SETTINGS
+from slotjax.config.splits import split_for
 from slotjax.config.teacher import validation_draw
-from slotjax.corpora import check_trainable, load_corpus, sampled, with_validation
+from slotjax.corpora import load_corpus
 from slotjax.data.formats.source import ReadOptions
 from slotjax.errors import SlotjaxError
 from slotjax.experiments.definition import Experiment, Row
@@ -129,10 +130,8 @@ class Planner:
         if not (name := config.data.name):
             raise SlotjaxError("Its config names no data. Give yours with --data=PATH.")
         corpus = self._corpus(name)
-        check_trainable(corpus, name)
-        draw = validation_draw(config)
-        key = (name, config.data.sample, *(() if corpus.valid else draw))
+        key = (name, config.data.sample, *(() if corpus.valid else validation_draw(config)))
         if key not in self._splits:
-            corpus = sampled(with_validation(corpus, *draw), config.data.sample)
+            corpus = split_for(config, corpus)
             self._splits[key] = corpus, checksums(corpus)
         return self._splits[key]

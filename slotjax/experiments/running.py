@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import os
 import sys
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from slotjax.experiments.planning import SHARED_DRAW, Planner, RowPlan
 from slotjax.experiments.processes import has_accelerator, run_commands
 from slotjax.experiments.results import Results, RunLine
 from slotjax.experiments.summary import Summary
-from slotjax.files import PathLike, absolute
+from slotjax.files import PathLike, absolute, is_local
 
 log = logging.getLogger(__name__)
 
@@ -145,5 +146,10 @@ def _train(
             label = f"{folder}/{workdir.name}"
             commands[label] = [sys.executable, "-m", "slotjax.main", "train", *plans[folder].train_flags, *flags]
             labels |= {(folder, seed): label for seed in group}
-    reasons = run_commands(commands, jobs)
+    # The system's temporary folder is often small, or in memory.
+    if is_local(root):
+        root.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="bert-cache-", dir=root if is_local(root) else None) as cache:
+        shared = [f"--bert-cache={cache}"] * (len(commands) > 1 and not accelerated)
+        reasons = run_commands({label: command + shared for label, command in commands.items()}, jobs)
     return {key: f"{label} failed: {reasons[label]}" for key, label in labels.items() if label in reasons}

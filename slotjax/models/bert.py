@@ -1,6 +1,7 @@
 """BERT on the seam: an embedder of word pieces, and an encoder that returns a row for each word."""
 
 import functools
+from typing import Literal
 
 import flax.linen as nn
 import jax
@@ -13,6 +14,7 @@ from slotjax.models.layers import Dropout, Embedding, Linear, rounded_kernels
 from slotjax.seam import Arrays, Features, Params
 
 Hidden = Float[Array, "batch piece width"]
+WordPiece = Literal["first", "last"]
 
 
 class PieceEmbedder(nn.Module):
@@ -58,7 +60,7 @@ class _Layer(nn.Module):
 
 
 class BertEncoder(nn.Module):
-    """A word's vector is its first piece's. Longer text than `positions` is read in windows that overlap by half."""
+    """A word's vector is that of one `piece`. Longer text than `positions` is read in windows that overlap by half."""
 
     layers: int
     heads: int
@@ -67,6 +69,7 @@ class BertEncoder(nn.Module):
     epsilon: float = 1e-12
     dropout: float = 0.0
     precision: str = "float32"
+    piece: WordPiece = "first"
 
     def __call__(self, features: Features, inputs: Arrays) -> Features:
         return Features.of_words(self.word_states(features, inputs, every_layer=False)[:, :, 0], inputs["mask"])
@@ -111,9 +114,11 @@ class BertEncoder(nn.Module):
         states = (jnp.moveaxis(every, 0, 2) if every_layer else last[:, :, None]).reshape(
             sentences, len(starts) * (size + 2), -1, width
         )
-        first = inputs["first_piece"]
-        window = _central_window(first, lengths, size, stride)
-        return states[jnp.arange(sentences)[:, None], window * (size + 2) + first - window * stride + 1]
+        rows, chosen = jnp.arange(sentences)[:, None], jnp.asarray(inputs["first_piece"])
+        if self.piece == "last":
+            chosen = chosen.at[rows, features.word].max(jnp.arange(pieces)[None] * features.mask)
+        window = _central_window(chosen, lengths, size, stride)
+        return states[rows, window * (size + 2) + chosen - window * stride + 1]
 
 
 def _viewed(params: Params, old: DTypeLike, new: DTypeLike) -> Params:
