@@ -8,7 +8,7 @@ import pytest
 from helpers import assert_close, shaken
 
 import slotjax
-from slotjax.models.products import product, product_of_repeats, product_of_rows
+from slotjax.models.products import product, product_of_copies, product_of_repeats, product_of_rows
 
 WIDTH = 3
 LENGTHS = np.array([5, 2, 1, 0])
@@ -129,3 +129,14 @@ def test_layer_mix_and_its_gradient_match_the_plain_sum():
         return jnp.sin(jnp.einsum("bwld,l->bwd", inputs["layers"], weights)).sum()
 
     assert_close(jax.value_and_grad(ours)(params), jax.value_and_grad(plain)(params))
+
+
+@pytest.mark.parametrize("distinct", [1, 18, 19, 32])
+def test_product_of_copies_gives_a_table_the_same_gradient(distinct):
+    rng = np.random.default_rng(distinct)
+    table, kernel, cotangent = (rng.normal(size=shape).astype(np.float32) for shape in [(32, 5), (5, 3), (32, 3)])
+    ids = rng.permutation(32) % distinct
+    original = (ids[:, None] == ids[None]).argmax(axis=1)
+    result, pullback = jax.vjp(lambda rows, by: product_of_copies(rows[ids], by, original, "float32"), table, kernel)
+    wanted, plain_pullback = jax.vjp(lambda rows, by: rows[ids] @ by, table, kernel)
+    assert_close((result, pullback(cotangent)), (wanted, plain_pullback(cotangent)))

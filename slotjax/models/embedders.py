@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from slotjax.models.layers import Dropout, Embedding, Linear
+from slotjax.models.layers import Dropout, Embedding, Linear, LookedUp
 from slotjax.seam import Arrays, Features
 
 
@@ -22,12 +22,16 @@ class WordEmbedder(nn.Module):
 
     @nn.compact
     def __call__(self, inputs: Arrays) -> Features:
-        values = Embedding(self.words, self.width, self.init_std, name="words")(inputs)
-        if self.affixes:
-            spelling = Embedding(self.affixes, self.affix_width, self.init_std, name="affixes")(inputs)
-            # Added one by one, XLA reads them from the table without writing them out first.
-            total = functools.reduce(jnp.add, jnp.unstack(spelling, axis=2))
-            values = jnp.concatenate([values, total * spelling.shape[2] ** -0.5], axis=-1)
+        words = Embedding(self.words, self.width, self.init_std, name="words")
+        values = words(inputs)
+        if not self.affixes:
+            features = LookedUp(*Features.of_words(values, inputs["mask"]))
+            features.original = words.originals(inputs)
+            return features
+        spelling = Embedding(self.affixes, self.affix_width, self.init_std, name="affixes")(inputs)
+        # Added one by one, XLA reads them from the table without writing them out first.
+        total = functools.reduce(jnp.add, jnp.unstack(spelling, axis=2))
+        values = jnp.concatenate([values, total * spelling.shape[2] ** -0.5], axis=-1)
         return Features.of_words(values, inputs["mask"])
 
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from slotjax.models import recurrence
-from slotjax.models.layers import Dropout, Linear, loop_precision, rounded_kernels
+from slotjax.models.layers import Dropout, Linear, LookedUp, loop_precision, rounded_kernels
 from slotjax.seam import Arrays, Features, Params, Projected, linear_stage_of
 
 GateInputs = Float[Array, "batch word 2 gates"]
@@ -32,7 +32,10 @@ class _Bidirectional(nn.Module):
 
     def linear_stage(self, features: Features, inputs: Arrays, change: bool = False) -> Features:
         """One projection for all words and both directions."""
-        projected = self.input(self.input_dropout(features.values, inputs), features.mask if change else None)
+        has_copies = self.has_rng("sentence") and not (self.dropout or change)
+        original = features.original if has_copies and isinstance(features, LookedUp) else None
+        values = self.input_dropout(features.values, inputs)
+        projected = self.input(values, features.mask if change else None, original)
         return Projected(projected, features.mask, features.word)
 
     @nn.nowrap

@@ -7,8 +7,17 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from slotjax.models.products import product, product_of_repeats, product_of_rows
+from slotjax.models.products import product, product_of_copies, product_of_repeats, product_of_rows
 from slotjax.seam import TABLE, Arrays, Features, Params
+
+
+class LookedUp(Features):
+    """Rows of a table as they were read, so that one `original` row can stand for all with its id, also backwards.
+
+    That is no field, so features that are made from these, by `_replace` or by a JAX transformation, lack it.
+    """
+
+    original: Int[Array, " batch*row"] | None = None
 
 
 class Embedding(nn.Module):
@@ -26,6 +35,12 @@ class Embedding(nn.Module):
         table = self.variable("params", TABLE, lambda: init(self.make_rng("params"), (self.size, self.width)))
         ids: Int[Array, "batch ..."] = inputs[str(self.name)]
         return jnp.take(table.value, ids, axis=0, mode="clip")
+
+    @nn.nowrap
+    def originals(self, inputs: Arrays) -> Int[Array, " row"]:
+        """For each of the flattened ids, the last place that has the same id."""
+        ids, rows = jnp.ravel(inputs[str(self.name)]), len(self.get_variable("params", TABLE))
+        return jnp.zeros(rows, int).at[ids].max(jnp.arange(len(ids)), mode="clip")[ids]
 
 
 class Dropout(nn.Module):
@@ -64,13 +79,21 @@ class Linear(nn.Module):
 
     @nn.compact
     def __call__(
-        self, values: Float[Array, "... inputs"], changed: Bool[Array, "..."] | None = None
+        self,
+        values: Float[Array, "... inputs"],
+        changed: Bool[Array, "..."] | None = None,
+        original: Int[Array, " row"] | None = None,
     ) -> Float[Array, "... width"]:
-        """With `changed`, `values` are an addition to those rows of an input, and the result adds to its output."""
+        """With `changed`, `values` are an addition to those rows of an input, and the result adds to its output.
+
+        `original` is that of `LookedUp` values.
+        """
         kernel = self.param("kernel", self.kernel_init, (values.shape[-1], self.width))
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
         rows = values.reshape(-1, values.shape[-1])
-        if changed is None:
+        if original is not None:
+            outputs = product_of_copies(rows, kernel, original, self.precision) + bias[None]
+        elif changed is None:
             outputs = (product_of_repeats if self.repeats else product)(rows, kernel, self.precision) + bias[None]
         else:
             outputs = product_of_rows(rows, kernel, changed.reshape(-1), self.precision)

@@ -1,5 +1,6 @@
 """Matrix products that stay on XLA's fast CPU kernels, which take only row-major operands."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -7,8 +8,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-_CHUNKS = 4
+# A chunk's share of the rows. One usually holds a batch's open-vocabulary words, or its distinct words.
+_CHOSEN_SHARE, _DISTINCT_SHARE = 1 / 4, 9 / 16
 _DISTINCT_CHUNK = 128
+
+# Places of rows, and how many of the chunks hold any.
+Chunks = tuple[Int[Array, "chunk row"], Int[Array, ""]]
 
 
 def times(left: Float[Array, "... m k"], right: Float[Array, "... k n"], precision: str) -> Float[Array, "... m n"]:
@@ -85,51 +90,68 @@ def product_of_rows(
     values: Float[Array, "m k"], kernel: Float[Array, "k n"], chosen: Bool[Array, " m"], precision: str
 ) -> Float[Array, "m n"]:
     """`product` of the chosen rows, and zeros for the others. A CPU does not pay for those."""
-    values = jnp.where(chosen[:, None], values, 0)
-    # An accelerator would stop to tell its host how many rounds the loop takes.
-    return jax.lax.platform_dependent(
-        values,
-        kernel,
-        cpu=lambda values, kernel: _product_in_chunks(values, kernel, chosen, precision),
-        default=lambda values, kernel: product(values, kernel, precision),
-    )
+
+    def in_chunks(values: Array, kernel: Array) -> Array:
+        return _product_in_chunks(values, kernel, _chunks(chosen, _CHOSEN_SHARE), precision)
+
+    return _on_cpu(in_chunks, jnp.where(chosen[:, None], values, 0), kernel, precision)
+
+
+def product_of_copies(
+    values: Float[Array, "m k"], kernel: Float[Array, "k n"], original: Int[Array, " m"], precision: str
+) -> Float[Array, "m n"]:
+    """`product`, where each row is a copy of its `original` row. On a CPU that one gets its copies' gradients too."""
+
+    def in_chunks(values: Array, kernel: Array) -> Array:
+        chunks = _chunks(original == jnp.arange(len(original)), _DISTINCT_SHARE)
+        return _product_in_chunks(values, kernel, chunks, precision).at[original].get(mode="promise_in_bounds")
+
+    return _on_cpu(in_chunks, values, kernel, precision)
+
+
+def _on_cpu(in_chunks: Callable[[Array, Array], Array], values: Array, kernel: Array, precision: str) -> Array:
+    """An accelerator would stop to tell its host how many chunks there are."""
+    return jax.lax.platform_dependent(values, kernel, cpu=in_chunks, default=partial(product, precision=precision))
+
+
+def _chunks(chosen: Bool[Array, " m"], share: float) -> Chunks:
+    """Shapes are fixed, so the chosen rows go in equal chunks, which are filled up with a place past the end."""
+    size = math.ceil(share * len(chosen))
+    (rows,) = jnp.nonzero(chosen, size=size * math.ceil(1 / share), fill_value=len(chosen))
+    return rows.reshape(-1, size), -(-chosen.sum() // size)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(3,))
-def _product_in_chunks(values: Array, kernel: Array, chosen: Array, precision: str) -> Array:
-    return _map_rows(times, values, kernel, chosen, kernel.shape[1], precision)
+def _product_in_chunks(values: Array, kernel: Array, chunks: Chunks, precision: str) -> Array:
+    return _map_rows(times, values, kernel, chunks, kernel.shape[1], precision)
 
 
-def _backward_in_chunks(precision: str, operands: tuple[Array, ...], cotangent: Array) -> tuple[Array, Array, None]:
-    values, kernel, chosen = operands
+def _backward_in_chunks(precision: str, operands: tuple[Array, Array, Chunks], cotangent: Array) -> tuple:
+    values, kernel, chunks = operands
 
     def add(total: Array, rows: Int[Array, " row"]) -> Array:
         return total + outer_sum(_taken(values, rows), _taken(cotangent, rows), precision)
 
-    backward = _map_rows(_times_transposed, cotangent, kernel, chosen, len(kernel), precision)
-    return backward, _over_chunks(add, jnp.zeros_like(values, shape=kernel.shape), chosen), None
+    backward = _map_rows(_times_transposed, cotangent, kernel, chunks, len(kernel), precision)
+    return backward, _over_chunks(add, jnp.zeros_like(values, shape=kernel.shape), chunks), None
 
 
 _product_in_chunks.defvjp(lambda *operands: (_product_in_chunks(*operands), operands[:3]), _backward_in_chunks)
 
 
-def _map_rows(multiply: Callable, values: Array, kernel: Array, chosen: Array, width: int, precision: str) -> Array:
+def _map_rows(multiply: Callable, values: Array, kernel: Array, chunks: Chunks, width: int, precision: str) -> Array:
     kernel = kernel.astype(precision)
 
     def fill(result: Array, rows: Int[Array, " row"]) -> Array:
         return result.at[rows].set(multiply(_taken(values, rows), kernel, precision), mode="drop")
 
-    return _over_chunks(fill, jnp.zeros_like(values, shape=(len(values), width)), chosen)
+    return _over_chunks(fill, jnp.zeros_like(values, shape=(len(values), width)), chunks)
 
 
-def _over_chunks(update: Callable[[Array, Array], Array], result: Array, chosen: Bool[Array, " m"]) -> Array:
-    """Shapes are fixed, so the rows go in equal chunks, the chosen ones first, for as long as there are any."""
-    size = -(-len(chosen) // _CHUNKS)
-    order = jnp.pad(jnp.argsort(~chosen), (0, size * _CHUNKS - len(chosen)), constant_values=len(chosen))
-    chunks = order.reshape(_CHUNKS, size)
+def _over_chunks(update: Callable[[Array, Array], Array], result: Array, chunks: Chunks) -> Array:
+    rows, used = chunks
     # The first chunk is often the only one, and outside the loop it need not be added to zeros.
-    first = update(result, chunks[0])
-    return jax.lax.fori_loop(1, -(-chosen.sum() // size), lambda index, result: update(result, chunks[index]), first)
+    return jax.lax.fori_loop(1, used, lambda index, result: update(result, rows[index]), update(result, rows[0]))
 
 
 def _taken(values: Array, rows: Int[Array, " row"]) -> Array:
