@@ -1,5 +1,7 @@
 """The fast LSTM and GRU against Flax's cells."""
 
+import re
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -8,6 +10,7 @@ import pytest
 from helpers import assert_close, shaken
 
 import slotjax
+from slotjax.models import products
 from slotjax.models.products import product, product_of_copies, product_of_repeats, product_of_rows
 
 WIDTH = 3
@@ -67,6 +70,26 @@ def test_product_and_its_gradients_match_the_plain_one(precision, tolerance):
     result, pullback = jax.vjp(lambda *operands: product(*operands, precision), values, kernel)
     assert result.dtype == jnp.float32
     assert_close((result, *pullback(weights)), (values @ kernel, weights @ kernel.T, values.T @ weights), tolerance)
+
+
+def test_a_cpu_without_bfloat16_gets_the_same_numbers_from_float32_products(monkeypatch):
+    rng = np.random.default_rng(0)
+    operands = [rng.normal(size=shape).astype(np.float32) for shape in ((5, 7), (7, 3), (5, 3))]
+
+    def on(slow):
+        def with_gradients(values, kernel, weights):
+            result, pullback = jax.vjp(lambda *both: product(*both, "bfloat16"), values, kernel)
+            return result, pullback(weights)
+
+        monkeypatch.setattr(products, "SLOW_BFLOAT16", slow)
+        traced = jax.jit(with_gradients).trace(*operands)
+        texts = {name: traced.lower(lowering_platforms=(name,)).as_text() for name in ("cpu", "cuda")}
+        narrow = {name for name, text in texts.items() if re.search("dot_general.*bf16", text)}
+        return traced.lower().compile()(*operands), narrow
+
+    (native, native_platforms), (widened, widened_platforms) = on(slow=False), on(slow=True)
+    assert (native_platforms, widened_platforms) == ({"cpu", "cuda"}, {"cuda"})
+    assert_close(widened, native, 1e-6)
 
 
 @pytest.mark.parametrize("distinct", [1, 128, 129, 600])

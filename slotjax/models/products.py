@@ -7,6 +7,10 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
+from numpy._core._multiarray_umath import __cpu_features__
+
+# Without its own instructions, an x86 CPU multiplies bfloat16 at little more than half the speed of float32.
+SLOW_BFLOAT16 = __cpu_features__["AVX2"] and not __cpu_features__.get("AVX512BF16")
 
 # A chunk's share of the rows. One usually holds a batch's open-vocabulary words, or its distinct words.
 _CHOSEN_SHARE, _DISTINCT_SHARE = 1 / 4, 9 / 16
@@ -18,7 +22,20 @@ Chunks = tuple[Int[Array, "chunk row"], Int[Array, ""]]
 
 def times(left: Float[Array, "... m k"], right: Float[Array, "... k n"], precision: str) -> Float[Array, "... m n"]:
     """`left @ right`, with operands rounded to `precision` and float32 sums."""
-    return jnp.matmul(left.astype(precision), right.astype(precision), preferred_element_type=jnp.float32)
+    return _rounded_product(jnp.matmul, left, right, precision)
+
+
+def _rounded_product(multiply: Callable[..., Array], left: Array, right: Array, precision: str) -> Array:
+    def native(*operands: Array) -> Array:
+        return multiply(*(x.astype(precision) for x in operands), preferred_element_type=jnp.float32)
+
+    def widened(*operands: Array) -> Array:
+        # Not a cast there and back, which XLA may drop.
+        return multiply(*(jax.lax.reduce_precision(x.astype(jnp.float32), 8, 7) for x in operands))
+
+    if precision == "bfloat16" and SLOW_BFLOAT16:
+        return jax.lax.platform_dependent(left, right, cpu=widened, default=native)
+    return native(left, right)
 
 
 def outer_sum(left: Float[Array, "... m k"], right: Float[Array, "... m n"], precision: str) -> Float[Array, "... k n"]:
@@ -32,8 +49,7 @@ def _written_out(array: Array) -> Array:
 
 
 def _times_transposed(left: Float[Array, "m n"], right: Float[Array, "k n"], precision: str) -> Float[Array, "m k"]:
-    operands = left.astype(precision), right.astype(precision)
-    return jnp.einsum("mn,kn->mk", *operands, preferred_element_type=jnp.float32)
+    return _rounded_product(partial(jnp.einsum, "mn,kn->mk"), left, right, precision)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
