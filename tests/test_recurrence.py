@@ -163,3 +163,12 @@ def test_product_of_copies_gives_a_table_the_same_gradient(distinct):
     result, pullback = jax.vjp(lambda rows, by: product_of_copies(rows[ids], by, original, "float32"), table, kernel)
     wanted, plain_pullback = jax.vjp(lambda rows, by: rows[ids] @ by, table, kernel)
     assert_close((result, pullback(cotangent)), (wanted, plain_pullback(cotangent)))
+
+
+def test_nearly_equal_vocabularies_have_tables_of_one_shape():
+    def table(size):
+        layer = slotjax.Embedding(size, WIDTH, name="words")
+        return layer.init(jax.random.key(0), {"words": np.zeros((1, 1), int)})["params"]["table"]
+
+    assert table(3000).shape == table(3040).shape
+    assert table(3000)[:3000].all() and not table(3000)[3000:].any()

@@ -10,6 +10,9 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 from slotjax.models.products import product, product_of_copies, product_of_repeats, product_of_rows
 from slotjax.seam import TABLE, Arrays, Features, Params
 
+# Tables are filled up to a multiple, so that nearly equal vocabularies, as of several seeds, share compiled programs.
+_ROW_MULTIPLE = 512
+
 
 class LookedUp(Features):
     """Rows of a table as they were read, so that one `original` row can stand for all with its id, also backwards.
@@ -30,9 +33,13 @@ class Embedding(nn.Module):
 
     @nn.compact
     def __call__(self, inputs: Arrays) -> Float[Array, "batch ... width"]:
-        init = nn.initializers.xavier_uniform() if self.init_std is None else nn.initializers.normal(self.init_std)
+        def fresh() -> Float[Array, "row width"]:
+            init = nn.initializers.xavier_uniform() if self.init_std is None else nn.initializers.normal(self.init_std)
+            drawn = init(self.make_rng("params"), (self.size, self.width))
+            return jnp.pad(drawn, ((0, -self.size % _ROW_MULTIPLE), (0, 0)))
+
         # Not `self.param`, which checks the shape: the train step passes only the rows in use.
-        table = self.variable("params", TABLE, lambda: init(self.make_rng("params"), (self.size, self.width)))
+        table = self.variable("params", TABLE, fresh)
         ids: Int[Array, "batch ..."] = inputs[str(self.name)]
         return jnp.take(table.value, ids, axis=0, mode="clip")
 
