@@ -129,6 +129,9 @@ def test_offsets_counted_by_a_browser_and_split_emoji_are_mended(tmp_path):
         ("a.jsonl", '{"text": "abc", "label": [[1, 9, "x"]]}', ":1: the span 1 to 9"),
         ("a.jsonl", '{"text": "abc", "label": [{"start": 0, "end": 1, "label": "x", "text": "c"}]}', "points at 'a'"),
         ("a.jsonl", '{"text": "a", "label": [{"start": null, "end": 1, "label": "x"}]}', "is not a span"),
+        ("a.jsonl", '{"body": "a", "marks": [{"start": 0, "end": 1, "label": "x", "text": "a"}]}', "Give --text-field"),
+        ("a.jsonl", '{"body": "to Rome", "spans": [{"label": "city", "text": "Rome"}]}', "Give --text-field"),
+        ("a.jsonl", '{"text": "a"}\n{"text": null, "label": [[0, 1, "x"]]}', ":2: the field text is missing"),
         ("a.jsonl", '{"text": "to Rome", "slots": {"city": "Rome"}}', "the field slots holds neither"),
         ("a.jsonl", '{"text": "to Rome", "tokens": ["to", "Rome"], "spans": [[1, 2, "city"]]}', "seem to count tokens"),
         (

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from slotjax.data.formats.fields import TEXT_FIELDS, TOKEN_FIELDS
+from slotjax.data.formats.fields import ANNOTATION_FIELDS, TEXT_FIELDS, TOKEN_FIELDS
 from slotjax.data.formats.objects import read_objects
 from slotjax.data.formats.source import Source, field_key
+from slotjax.data.formats.spans import parts_of_span
 from slotjax.data.formats.splits import splits_named
 from slotjax.records import Example
 
@@ -126,12 +127,20 @@ def _containers(value: dict[str, Any]) -> dict[str, Any]:
             return value[key] if isinstance(value[key], dict) else {key: value[key]}
     if any(_is_scalar_list(member) or isinstance(member, str) for member in value.values()) and "entities" in value:
         return {}
-    return {
+    members = {
         key: member
         for key, member in value.items()
         if (isinstance(member, list) and member and isinstance(member[0], dict | list))
         or (isinstance(member, dict) and any(isinstance(inner, list) for inner in member.values()))
     }
+    # A sentence whose text is missing, or under an unknown key, still has spans, and they may quote their values.
+    are_labels = all(field_key(key) in ANNOTATION_FIELDS for key in members) or any(map(_is_spans, members.values()))
+    return {} if are_labels else members
+
+
+def _is_spans(value: Any) -> bool:
+    parts = parts_of_span(value[0]) if isinstance(value, list) else None
+    return parts is not None and isinstance(parts[2], str)
 
 
 def _is_scalar_list(value: Any) -> bool:
