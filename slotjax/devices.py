@@ -34,16 +34,23 @@ def whole_rows(rows: int, devices: int) -> int:
     return -(-rows // devices) * devices
 
 
-def pmapped(step: Callable[[Any, Any, Any], Any], row_axis: int = 0) -> Callable[[Any, Any, Any], Any]:
+class Pmapped:
     """Runs `step(state, shared, batch)` on all devices, which divide the batch. Each process passes all of it."""
-    mapped = jax.pmap(step, AXIS, in_axes=(None, None, 0), out_axes=None, donate_argnums=0)
-    parts = (jax.process_count(), jax.local_device_count(), -1)
 
-    def own_part(array: np.ndarray) -> np.ndarray:
-        divided = array.reshape(*array.shape[:row_axis], *parts, *array.shape[row_axis + 1 :])
-        return np.moveaxis(divided, (row_axis, row_axis + 1), (0, 1))[jax.process_index()]
+    def __init__(self, step: Callable[[Any, Any, Any], Any], row_axis: int = 0) -> None:
+        self._mapped: Any = jax.pmap(step, AXIS, in_axes=(None, None, 0), out_axes=None, donate_argnums=0)
+        self._row_axis = row_axis
 
-    return lambda state, shared, batch: mapped(state, shared, jax.tree.map(own_part, batch))
+    def __call__(self, state: Any, shared: Any, batch: Any) -> Any:
+        return self._mapped(state, shared, jax.tree.map(self._own_part, batch))
+
+    def lower(self, state: Any, shared: Any, batch: Any) -> jax.stages.Lowered:
+        return self._mapped.lower(state, shared, jax.tree.map(self._own_part, batch))
+
+    def _own_part(self, array: np.ndarray) -> np.ndarray:
+        axis, parts = self._row_axis, (jax.process_count(), jax.local_device_count(), -1)
+        divided = array.reshape(*array.shape[:axis], *parts, *array.shape[axis + 1 :])
+        return np.moveaxis(divided, (axis, axis + 1), (0, 1))[jax.process_index()]
 
 
 def on_any_host(*flags: bool) -> list[bool]:

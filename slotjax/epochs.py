@@ -1,7 +1,7 @@
 """An epoch as the arguments of the step's calls: padded on the host, or gathered from data on the devices."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import jax
@@ -38,8 +38,7 @@ class Epoch(Sequence[Call]):
 
     def __getitem__(self, call: int) -> Call:  # type: ignore[override]
         runs = self._calls[call]
-        rows = whole_rows(max(plan.rows for run in runs for plan in run), jax.device_count())
-        width, steps = max(plan.width for run in runs for plan in run), max(map(len, runs))
+        steps, rows, width = _shape(runs)
         chosen = [[run[step].sentences if step < len(run) else np.arange(0) for step in range(steps)] for run in runs]
         if self._resident is not None:
             return Call(self._resident, _numbered(chosen, rows, width))
@@ -54,10 +53,19 @@ class Epoch(Sequence[Call]):
 
         return Call(None, jax.tree.map(stack, *batches))
 
+    def one_of_each_shape(self) -> Iterator[Call]:
+        return (self[call] for call in {_shape(runs): call for call, runs in enumerate(self._calls)}.values())
+
 
 def batches_of(call: Call) -> Batch:
     """The padded batches of a call, or of one device's part of it."""
     return call.batches if call.resident is None else jax.vmap(_gathered)(call.resident, call.batches)
+
+
+def _shape(runs: Sequence[Sequence[Plan]]) -> tuple[int, int, int]:
+    """The steps, rows and width that hold each seed's run."""
+    rows = whole_rows(max(plan.rows for run in runs for plan in run), jax.device_count())
+    return max(map(len, runs)), rows, max(plan.width for run in runs for plan in run)
 
 
 def _stacked_with_room(*arrays: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A recipe on some sentences: its first state, the batches of each epoch, and the compiled step."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from slotjax.data.batching import Batch, Plan, choose_widths, in_shuffled_runs, training_plans
 from slotjax.data.codec import part_of
 from slotjax.data.words import WordFeatures
-from slotjax.devices import AXIS, pmapped
+from slotjax.devices import AXIS, Pmapped
 from slotjax.epochs import Call, Epoch, batches_of
 from slotjax.recipe import Recipe
 from slotjax.records import Example
@@ -33,15 +34,22 @@ class Training:
                 axis_name=AXIS if jax.device_count() > 1 else None,
                 sparse_rows=recipe.sparse_rows,
                 average=recipe.average,
-                skip_empty=len(seeds) > 1,
+                skip_empty=len(seeds) > 1 or recipe.steps_per_call > 1,
             )
         )
         for_seeds = jax.vmap(steps) if len(seeds) > 1 else _for_one_seed(steps)
-        self._step = pmapped(lambda state, *call: for_seeds(state, batches_of(Call(*call))), row_axis=2)
+        self._step = Pmapped(lambda state, *call: for_seeds(state, batches_of(Call(*call))), row_axis=2)
 
     def step(self, state: TrainState, call: Call) -> tuple[TrainState, dict[str, jax.Array]]:
         """The state is donated: do not use it after the call."""
         return self._step(state, *call)
+
+    def compile(self, state: TrainState, epoch: Epoch) -> None:
+        """Compiles the epoch's shapes side by side. `step` would take them one after another, on few of the cores."""
+        with ThreadPoolExecutor() as pool:
+            compiling = [pool.submit(self._step.lower(state, *call).compile) for call in epoch.one_of_each_shape()]
+        for each in compiling:
+            each.result()
 
     def first_state(self) -> TrainState:
         """With several seeds, each array has a first axis for them."""

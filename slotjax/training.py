@@ -118,8 +118,13 @@ class _Loop:
                 stack.enter_context(logging_redirect_tqdm([logging.getLogger("slotjax")]))
             preparer = stack.enter_context(ThreadPoolExecutor(1))
             upcoming = preparer.submit(self.training.epoch, self.progress.epoch)
+            # A CPU's few cores are busy with one program, and hosts must compile theirs in the same order.
+            compile_ahead = jax.default_backend() != "cpu" and jax.process_count() == 1
             while not all(map(self.judge.is_done, self.progress.histories)):
                 started, epoch = time.perf_counter(), upcoming.result()
+                if compile_ahead:
+                    self.training.compile(self.state, epoch)
+                    compile_ahead = False
                 if self.progress.epoch + 1 < self.epochs:
                     upcoming = preparer.submit(self.training.epoch, self.progress.epoch + 1)
                 self._train_epoch(epoch, bar, started - self.progress.seconds)

@@ -210,9 +210,11 @@ def test_an_accelerator_trains_the_missing_seeds_together(cli, data, started, mo
     # Each seed draws its validation split, but those that train together share one.
     command = ("experiment", "--data=data/train.jsonl", "--test=data/test.jsonl", "--workdir=runs")
     cli(*command, "--seeds=1")
-    monkeypatch.setattr(running, "has_accelerator", lambda: True)
-    assert "--jobs is for a CPU" in cli(*command, "--seeds=0-3", "--jobs=2")[2]
-    assert cli(*command, "--seeds=0-3")[0] == cli(*command, "--seeds=0-6", "--together=2")[0] == 0
+    monkeypatch.setattr(running, "find_backend", lambda: "tpu")
+    assert "--jobs is for a CPU or a GPU" in cli(*command, "--seeds=0-3", "--jobs=2")[2]
+    assert cli(*command, "--seeds=0-3")[0] == 0
+    monkeypatch.setattr(running, "find_backend", lambda: "gpu")
+    assert cli(*command, "--seeds=0-6", "--together=2", "--jobs=2")[0] == 0
     assert started == ["default/seed-1", "default/seeds-0-3-748b3b5f", "default/seeds-4-5", "default/seed-6"]
     assert scores()[0]["count"] == 7
 

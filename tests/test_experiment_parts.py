@@ -124,6 +124,12 @@ sys.exit(str(sorted(os.sched_getaffinity(0))))"""
     assert sorted(os.sched_getaffinity(0)) == cores
 
 
+def test_runs_that_share_a_gpu_take_only_the_memory_that_they_need(monkeypatch):
+    monkeypatch.delenv("XLA_PYTHON_CLIENT_PREALLOCATE", raising=False)
+    commands = dict.fromkeys("ab", python('sys.exit(os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE", "unset"))'))
+    assert [run_commands(commands, jobs)["b"] for jobs in (1, 2)] == ["unset", "false"]
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_lets_the_run_save_and_starts_no_other(number, tmp_path):
     saving = f"""

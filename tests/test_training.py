@@ -15,6 +15,8 @@ from helpers import CODEC, SMALL, assert_close, batch_of, shaken, tagger
 import slotjax
 from slotjax import locks, store
 from slotjax.calibration import calibrate
+from slotjax.devices import place, sharding_over
+from slotjax.stepping import Training
 
 RECIPE = slotjax.Recipe(tagger(), CODEC, slotjax.Plain(), optax.adam(0.05), epochs=2, batch_size=8)
 
@@ -110,6 +112,26 @@ def test_seeds_with_unequal_epochs_and_several_steps_a_call_match_their_own_runs
     for seed in (1, 2):
         alone = slotjax.train(dataclasses.replace(recipe, seed=seed), SMALL, tmp_path / str(seed))
         assert_close(together[seed]["train_loss"], alone["train_loss"])
+
+
+def test_a_shape_compiles_once_ahead_of_its_calls_and_filler_steps_change_nothing(caplog):
+    def after_an_epoch(steps_per_call):
+        training = Training(dataclasses.replace(RECIPE, buckets=1, steps_per_call=steps_per_call), SMALL.train, [0])
+        state, epoch = place(training.first_state(), sharding_over(jax.devices())), training.epoch(0)
+        with jax.log_compiles():
+            training.compile(state, epoch)
+            assert "Compiling" in caplog.text
+            caplog.clear()
+            for call in epoch:
+                state, _ = training.step(state, call)
+            assert "Compiling" not in caplog.text and "XLA compilation" not in caplog.text
+        return len(epoch), state
+
+    # Each takes the six batches in order, the second with two of filler.
+    (one_call, exact), (_, filled) = after_an_epoch(6), after_an_epoch(8)
+    assert (one_call, int(filled.step)) == (1, 6)
+    jax.tree.map(assert_close, exact, filled)
+    assert after_an_epoch(4)[0] == 2
 
 
 def test_the_saved_model_leaves_out_spans_below_its_floor(tmp_path):

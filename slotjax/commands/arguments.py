@@ -112,7 +112,7 @@ def _add_experiment_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seeds", type=_seeds, default=(), metavar="0-4", help="for every row (default: 0-2, or NAME's own)")
     add("--workdir", default="runs/experiments", metavar="DIR", help="where the runs go (default: runs/experiments)")
     add("--output", metavar="DIR", help="where the tables go (default: WORKDIR/tables)")
-    add("--jobs", type=int, default=1, metavar="N", help="runs at once on a CPU, each on its share of the cores")
+    add("--jobs", type=int, default=1, metavar="N", help="runs at once, each on its share of the cores; not on a TPU")
     add("--together", type=int, metavar="N", help="seeds in one process (default: 1 on a CPU, all on an accelerator)")
     add("--overwrite", action="store_true", help="train again the runs that were made with other settings or data")
     add("--tables-only", action="store_true", help="train nothing, and make the tables from what has finished")

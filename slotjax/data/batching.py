@@ -124,13 +124,14 @@ def training_plans(
 
 
 def in_shuffled_runs(plans: Sequence[Plan], longest: int, rng: np.random.Generator) -> list[list[Plan]]:
-    """Runs of `longest` batches of one shape, and single batches for the rest, so that each shape compiles twice."""
+    """Runs of at most `longest` batches of one shape. Empty ones fill up its last run, so that it compiles once."""
     runs = []
     for _, group in itertools.groupby(plans, key=lambda plan: (plan.rows, plan.width)):
         alike = list(group)
-        whole = len(alike) // longest * longest
-        runs += [alike[start : start + longest] for start in range(0, whole, longest)]
-        runs += [[plan] for plan in alike[whole:]]
+        # A power of two seldom changes from one epoch to the next.
+        steps = min(longest, 1 << (len(alike) - 1).bit_length())
+        alike += [alike[0]._replace(sentences=np.arange(0))] * (-len(alike) % steps)
+        runs += [alike[start : start + steps] for start in range(0, len(alike), steps)]
     return [runs[index] for index in rng.permutation(len(runs))]
 
 

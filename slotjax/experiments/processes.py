@@ -17,12 +17,18 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.1
 
 
-def has_accelerator() -> bool:
-    """Another process asks, since the one that does holds the devices until it ends."""
+def find_backend() -> str:
+    """JAX's default one. Another process asks, since the one that does holds the devices until it ends."""
     if os.environ.get("JAX_PLATFORMS") == "cpu":
-        return False
+        return "cpu"
     probe = [sys.executable, "-c", "import jax; print(jax.default_backend())"]
-    return subprocess.run(probe, capture_output=True, text=True).stdout.split()[-1:] not in ([], ["cpu"])
+    words = subprocess.run(probe, capture_output=True, text=True, env=_environment(shared=True)).stdout.split()
+    return words[-1] if words else "cpu"
+
+
+def _environment(shared: bool) -> dict[str, str]:
+    """JAX would take three quarters of a GPU's memory at its start."""
+    return ({"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} if shared else {}) | dict(os.environ)
 
 
 def core_shares(cores: Sequence[int], jobs: int) -> list[Sequence[int]]:
@@ -47,7 +53,7 @@ def run_commands(commands: Mapping[str, Sequence[str]], jobs: int = 1) -> dict[s
         try:
             if cores:
                 os.sched_setaffinity(0, cores)  # This pins the thread, and the process inherits from it.
-            return _follow(label, commands[label], started)
+            return _follow(label, commands[label], _environment(shared=jobs > 1), started)
         finally:
             free_cores.put(cores)
 
@@ -69,11 +75,13 @@ def run_commands(commands: Mapping[str, Sequence[str]], jobs: int = 1) -> dict[s
     return {label: reason for label, outcome in outcomes.items() if (reason := outcome.result())}
 
 
-def _follow(label: str, command: Sequence[str], started: list[subprocess.Popen[str]]) -> str | None:
+def _follow(
+    label: str, command: Sequence[str], env: Mapping[str, str], started: list[subprocess.Popen[str]]
+) -> str | None:
     """Passes the process's log on, and returns the reason if it fails."""
     last_line = ""
     with subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, errors="replace"
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, errors="replace", env=env
     ) as process:
         started.append(process)
         for last_line in filter(None, map(str.strip, process.stderr or ())):

@@ -20,7 +20,7 @@ from slotjax.experiments.finished import RunKey, find_finished, find_recorded, r
 from slotjax.experiments.loading import load_experiment
 from slotjax.experiments.outputs import recorded_runs, write_outputs
 from slotjax.experiments.planning import SHARED_DRAW, Planner, RowPlan
-from slotjax.experiments.processes import has_accelerator, run_commands
+from slotjax.experiments.processes import find_backend, run_commands
 from slotjax.experiments.results import Results, RunLine
 from slotjax.experiments.summary import Summary
 from slotjax.files import PathLike, absolute, is_local
@@ -132,9 +132,10 @@ def _train(
     overwrite: bool,
 ) -> dict[RunKey, str]:
     """Returns why each run failed that did."""
-    accelerated = has_accelerator()
-    if accelerated and jobs > 1:
-        raise SlotjaxError("--jobs is for a CPU, since one run takes the whole accelerator. Leave it out.")
+    backend = find_backend()
+    accelerated = backend != "cpu"
+    if backend == "tpu" and jobs > 1:
+        raise SlotjaxError("--jobs is for a CPU or a GPU, since one run takes the whole TPU. Leave it out.")
     commands: dict[str, list[str]] = {}
     labels: dict[RunKey, str] = {}
     for folder, seeds in _by_row(keys).items():
