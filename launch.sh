@@ -13,13 +13,18 @@ venv=${SLOTJAX_VENV:-$root/.venv}
 
 fail() { echo "$*" >&2; exit 1; }
 
-find_python() {
-  local python
-  for python in ${PYTHON:-python3 python3.13 python3.12 python3.11}; do
-    if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then echo "$python"; return; fi
-  done
-  fail "slotjax needs Python 3.11 or newer. Install it, or name it in PYTHON."
-}
+# The system's Python only fetches uv, which finds the Python that slotjax needs, or downloads it.
+make_environment() (
+  local tools python=${PYTHON:-$(<"$root/.python-version")}
+  tools=$(mktemp -d)
+  trap 'rm -rf "$tools"' EXIT
+  python3 -m venv "$tools" || fail "python3 cannot make an environment. On Debian or Ubuntu, install python3-venv."
+  "$tools/bin/python" -m pip install --quiet --disable-pip-version-check uv ||
+    fail "Could not install from PyPI. Check the network."
+  [[ -x $venv/bin/python ]] || "$tools/bin/uv" venv --quiet --no-project --allow-existing --python "$python" "$venv" ||
+    fail "Could not find or download Python $python. Install it, or name it in PYTHON."
+  "$tools/bin/uv" pip install --quiet --python "$venv/bin/python" uv
+)
 
 find_accelerator() {
   local chips device driver
@@ -38,22 +43,18 @@ find_accelerator() {
 }
 
 set_up() {
-  local accelerator wanted python
+  local accelerator wanted
   accelerator=${SLOTJAX_ACCELERATOR:-$(find_accelerator)}
   wanted="$root $accelerator $(cat "$root/requirements.lock" "$root/pyproject.toml" | cksum)"
   [[ $(cat "$venv/.installed" 2>/dev/null) == "$wanted" ]] && return
   echo "Installing slotjax for $accelerator into $venv ..." >&2
-  if [[ ! -x $venv/bin/uv ]]; then
-    python=$(find_python)
-    "$python" -m venv "$venv" >&2 || fail "$python cannot make an environment. On Debian or Ubuntu, install python3-venv."
-    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check uv >&2 ||
-      fail "Could not install from PyPI. Check the network."
-  fi
+  [[ -x $venv/bin/uv ]] || make_environment >&2 || exit
   local install=("$venv/bin/uv" pip install --quiet --python "$venv/bin/python" --compile-bytecode)
   local packages=(--requirement "$root/requirements.lock" --editable "$root")
   # The lock fixes the version of JAX, and JAX that of its plug-in.
   [[ $accelerator == cpu ]] || packages+=("jax[$accelerator]")
-  "${install[@]}" "${packages[@]}" >&2 || fail "The installation failed. Check the network, and run this again."
+  "${install[@]}" "${packages[@]}" >&2 ||
+    fail "The installation failed. Check the network, or remove $venv if its Python is not $(<"$root/.python-version")."
   echo "$wanted" >"$venv/.installed"
 }
 
@@ -85,7 +86,7 @@ on_tpu() {
   local archive=$scratch/slotjax.tar.gz
   [[ -z $dry_run ]] || archive=slotjax.tar.gz
   run tar -czf "$archive" -C "$root" --exclude=__pycache__ \
-    README.md pyproject.toml requirements.lock launch.sh slotjax configs tfds_builders
+    .python-version README.md pyproject.toml requirements.lock launch.sh slotjax configs tfds_builders
   run gcloud compute tpus tpu-vm scp "$archive" "$name:slotjax.tar.gz" "${place[@]}" --worker=all
   run gcloud compute tpus tpu-vm ssh "$name" "${place[@]}" --worker=all \
     --command="mkdir -p slotjax && tar -xzf slotjax.tar.gz -C slotjax && cd slotjax && ./launch.sh $(quoted "$@")--distributed"

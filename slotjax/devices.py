@@ -71,7 +71,7 @@ def together() -> Iterator[bool]:
     """Says whether this is the process that writes. All leave the block together, or all fail."""
     try:
         yield jax.process_index() == 0
-    except (SlotjaxError, OSError):
+    except SlotjaxError, OSError:
         on_any_host(True)
         raise
     if on_any_host(False)[0]:

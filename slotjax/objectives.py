@@ -55,7 +55,7 @@ class _Perturbed:
         words = batch.targets["open"] if self.slots == "open" else batch.targets["tags"] > 0
         return jnp.take_along_axis(words, features.word, axis=1) & features.mask
 
-    def _mixed(self, clean: Loss, direction: Vectors, stages: "_Stages") -> Loss:
+    def _mixed(self, clean: Loss, direction: Vectors, stages: _Stages) -> Loss:
         """Eq. 3."""
         params, features, batch = stages.params, stages.features, stages.batch
         push = stages.change(self.perturbation(direction, features, batch), self._chosen(features, batch))

@@ -147,7 +147,7 @@ class Predictor:
         tags, confidence = self._tag_names[np.asarray(decoded.tags)].tolist(), _listed(decoded.confidence)
         answers = [Tagged(tags[row][:end], confidence[row][:end], {}) for row, end in enumerate(lengths)]
         for name, array in decoded.extras.items():
-            values = _listed(array) if array.ndim == 1 else map(_unpadded, np.asarray(array), lengths)
+            values = _listed(array) if array.ndim == 1 else map(_unpadded, np.asarray(array), lengths, strict=False)
             for answer, value in zip(answers, values, strict=False):
                 answer.extras[name] = value
         return answers

@@ -84,9 +84,8 @@ def _file(name: str, filename: str) -> Path:
 
 def _special_ids(parsed: dict[str, Any], definition: str) -> tuple[int, int, int]:
     """The unknown, opening and closing tokens, whatever this tokenizer calls them."""
-    tokenizer, model = tokenizers.Tokenizer.from_str(definition), parsed["model"]
-    tokenizer.no_padding()
-    opening, closing = tokenizer.encode("").ids
+    tokenizer, model = tokenizers.Tokenizer.from_str(definition).compile(), parsed["model"]
+    opening, closing = tokenizer.encode("", padding=None).ids
     return (model["unk_id"] if "unk_id" in model else model["vocab"][model["unk_token"]]), opening, closing
 
 

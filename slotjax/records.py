@@ -55,7 +55,7 @@ class Example:
     split: str | None = field(default=None, compare=False)
 
     @classmethod
-    def from_words(cls, tokens: Sequence[str], tags: Sequence[str], intent: str | None = None) -> "Example":
+    def from_words(cls, tokens: Sequence[str], tags: Sequence[str], intent: str | None = None) -> Example:
         """The tags may be BIO, IO, BIOES, BILOU or BMES, each with its prefix, and become BIO."""
         text = " ".join(tokens)
         if len(tokens) != len(tags):

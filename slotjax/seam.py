@@ -26,7 +26,7 @@ class Features(NamedTuple):
     word: Int[Array, "batch row"]
 
     @classmethod
-    def of_words(cls, values: Float[Array, "batch word width"], mask: Bool[Array, "batch word"]) -> "Features":
+    def of_words(cls, values: Float[Array, "batch word width"], mask: Bool[Array, "batch word"]) -> Features:
         return cls(values, mask, jax.lax.broadcasted_iota("int32", mask.shape, 1))
 
 

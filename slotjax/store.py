@@ -85,7 +85,7 @@ def read(folder: epath.Path) -> tuple[dict[str, Any], Any]:
         arrays = orbax.load(folder / manifest["arrays"])
         if checksum(arrays) != manifest["checksum"]:
             raise ValueError("wrong checksum")
-    except (SlotjaxError, PermissionError):
+    except SlotjaxError, PermissionError:
         raise
     except Exception as error:  # Orbax and TensorStore raise all kinds, bare Exception included.
         if (folder / _MANIFEST).read_bytes() != content:

@@ -48,8 +48,16 @@ def write_tiny_bert(folder, width=8, layers=2, positions=18):
     words = sorted({word for example in SYNTHETIC.train for word in example.tokens if word.isalpha()})[::2]
     letters = string.ascii_lowercase + string.digits
     pieces = list(dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", *letters, *(f"##{c}" for c in letters), *words]))
-    tokenizer = tokenizers.BertWordPieceTokenizer({piece: index for index, piece in enumerate(pieces)})
-    tokenizer.enable_truncation(4)
+    ids = {piece: index for index, piece in enumerate(pieces)}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordPiece(ids, max_input_chars_per_word=100))
+    tokenizer.add_special_tokens(pieces[:4])
+    tokenizer.normalizer = tokenizers.normalizers.BertNormalizer()
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
+        single="[CLS] $A [SEP]", special_tokens=[(name, ids[name]) for name in ("[CLS]", "[SEP]")]
+    )
+    tokenizer.decoder = tokenizers.decoders.WordPiece()
+    tokenizer.truncation = tokenizers.Truncation(max_length=4)
     tokenizer.save(str(folder / "tokenizer.json"))
 
     shapes = {

@@ -1,6 +1,8 @@
 import json
 import os
 import shutil
+import subprocess
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -116,21 +118,19 @@ def test_unusable_checkpoints_are_refused_with_choices(tiny_bert, tmp_path):
         slotjax.load_bert("/no/such/folder")
 
 
-@pytest.mark.skipif(not os.environ.get("SLOTJAX_TEST_BERT"), reason="SLOTJAX_TEST_BERT names no real checkpoint")
-def test_outputs_and_embedding_gradients_match_transformers():
-    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+@pytest.mark.skipif(
+    not (os.environ.get("SLOTJAX_TEST_BERT") and os.environ.get("SLOTJAX_TEST_PEER")),
+    reason="SLOTJAX_TEST_BERT and SLOTJAX_TEST_PEER name no real checkpoint and no Python with transformers",
+)
+def test_outputs_and_embedding_gradients_match_transformers(tmp_path):
     name, words = os.environ["SLOTJAX_TEST_BERT"], ["Add", "Kyrgyzstan's", "café", "tune", "to", "my", "list"]
-    bert, peer = slotjax.load_bert(name), transformers.AutoModel.from_pretrained(name).eval()
-    encoding = transformers.AutoTokenizer.from_pretrained(name)(words, is_split_into_words=True, return_tensors="pt")
+    peer = [os.environ["SLOTJAX_TEST_PEER"], Path(__file__).with_name("bert_peer.py")]
+    subprocess.run([*peer, name, tmp_path / "peer.npz", *words], check=True)
+    with np.load(tmp_path / "peer.npz") as saved:
+        ids, theirs, weights, gradient = (saved[key] for key in ("ids", "vectors", "weights", "gradient"))
+    bert, pieces = slotjax.load_bert(name), len(ids)
     inputs = inputs_of(bert, [words], width=24)
-    pieces = encoding.input_ids.shape[1] - 2
-    assert inputs["pieces"][0, :pieces].tolist() == encoding.input_ids[0, 1:-1].tolist()
-
-    embedded = peer.embeddings.word_embeddings(encoding.input_ids).detach().requires_grad_()
-    firsts = [encoding.word_ids().index(word) for word in range(len(words))]
-    theirs = peer(inputs_embeds=embedded).last_hidden_state[0, firsts]
-    weights = (np.random.default_rng(0).normal(size=theirs.shape) / theirs.shape[1] ** 0.5).astype(np.float32)
-    theirs.backward(torch.from_numpy(weights))
+    assert inputs["pieces"][0, :pieces].tolist() == ids.tolist()
 
     @jax.jit
     def ours(params):
@@ -140,5 +140,5 @@ def test_outputs_and_embedding_gradients_match_transformers():
         outputs, pullback = jax.vjp(vectors, np.zeros((1, 24, theirs.shape[1]), np.float32))
         return outputs, pullback(weights)[0][0, :pieces]
 
-    for mine, reference in zip(ours(bert.params), (theirs.detach(), embedded.grad[0, 1:-1]), strict=True):
-        np.testing.assert_allclose(mine, reference.numpy(), rtol=0, atol=1e-4)
+    for mine, reference in zip(ours(bert.params), (theirs, gradient), strict=True):
+        np.testing.assert_allclose(mine, reference, rtol=0, atol=1e-4)

@@ -38,7 +38,7 @@ def load(model: str) -> jobs.Tagger:
     def tag(texts: list[str]) -> list[jobs.Record]:
         sentences = [text.split() for text in texts]
         documents = recognizer.pipe([Doc(vocab, words) for words in sentences], batch_size=_BATCH_SIZE)
-        return list(map(record_of, texts, sentences, map(_tags, documents)))
+        return list(map(record_of, texts, sentences, map(_tags, documents), strict=True))
 
     return tag
 

@@ -33,7 +33,9 @@ class Network:
         self.word_ids = dict(zip(names["words"], itertools.count(len(self.words) - len(names["words"]))))
         self.vector_of = functools.cache(self._vector_of)
         incoming, biases = weights["encoder.input.kernel"].T.chunk(2), weights["encoder.input.bias"].chunk(2)
-        self.directions = list(map(PackedLSTM, incoming, weights["encoder.recurrent"].mT, biases, (False, True)))
+        self.directions = list(
+            map(PackedLSTM, incoming, weights["encoder.recurrent"].mT, biases, (False, True), strict=True)
+        )
         self.slot_output = PackedLinear(weights["head.output.kernel"].T, weights["head.output.bias"])
         self.intent_kernel, self.intent_bias = (weights[f"intent_head.output.{name}"] for name in ("kernel", "bias"))
         self.crf = Crf(*(arrays[f"head.{name}"] for name in ("transitions", "start", "end", "sharpness")))

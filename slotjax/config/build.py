@@ -134,7 +134,7 @@ def _delexicalizer(config: ConfigDict, examples: Sequence[Example]) -> tuple[Del
 
 
 def _features(
-    config: ConfigDict, examples: Sequence[Example], material: Material, bert: "Bert | None", cache: Path | None
+    config: ConfigDict, examples: Sequence[Example], material: Material, bert: Bert | None, cache: Path | None
 ) -> InputFeatures:
     pretrained: InputFeatures | None = material.vectors[0] if material.vectors else None
     if bert is not None:
@@ -154,7 +154,7 @@ def _features(
     return own if pretrained is None else JoinedFeatures(own, pretrained)
 
 
-def _warn_of_unknown_words(name: str, bert: "Bert", examples: Sequence[Example]) -> None:
+def _warn_of_unknown_words(name: str, bert: Bert, examples: Sequence[Example]) -> None:
     if (share := bert.features.unknown_share([example.tokens for example in examples])) > _MAX_UNKNOWN:
         log.warning("%s does not know %.0f%% of the words. Try --config=pretrained:multilingual.", name, 100 * share)
 

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ml_collections import ConfigDict
 
@@ -14,7 +14,6 @@ from slotjax import scripts
 from slotjax.config.schema import check_value, setting_of, validate
 from slotjax.errors import SlotjaxError, suggest
 
-T = TypeVar("T")
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -27,7 +26,7 @@ def load_config(name: str = "default", overrides: Mapping[str, Any] | None = Non
     return config
 
 
-def variant_of(name: str, variants: Mapping[str, T]) -> T:
+def variant_of[T](name: str, variants: Mapping[str, T]) -> T:
     """For config files that take an argument."""
     if name not in variants:
         raise SlotjaxError(f"This config has no variant {name}. Choose from: {', '.join(variants)}.")
@@ -74,5 +73,5 @@ def _parsed(key: str, text: str) -> Any:
         return tuple(filter(None, (name.strip(" \t'\"") for name in names)))
     try:
         return _TRUTH[text.lower()] if setting.kind is bool else setting.kind(text)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return text

@@ -28,7 +28,7 @@ Vectors = Float[np.ndarray, "word width"]
 _SPACE_WIDTH = 512
 
 
-def build_model(config: ConfigDict, codec: Codec, bert: "Bert | None", vectors: Vectors | None) -> Tagger:
+def build_model(config: ConfigDict, codec: Codec, bert: Bert | None, vectors: Vectors | None) -> Tagger:
     model, labels = config.model, codec.labels
     intent_head = IntentHead(len(labels.intents)) if labels.intents else None
     if bert is not None and not config.bert.frozen:
@@ -44,7 +44,7 @@ def build_model(config: ConfigDict, codec: Codec, bert: "Bert | None", vectors: 
 
 
 def build_initializer(
-    config: ConfigDict, bert: "Bert | None", vectors: Vectors | None
+    config: ConfigDict, bert: Bert | None, vectors: Vectors | None
 ) -> Callable[[Params, int], Params]:
     def with_vectors(path: jax.tree_util.KeyPath, leaf: np.ndarray) -> np.ndarray:
         known = jax.tree_util.keystr(path, simple=True, separator="/").endswith("known/table")

@@ -33,7 +33,7 @@ class Ragged(NamedTuple):
     starts: Int[np.ndarray, " sentence+1"]
 
     @classmethod
-    def of(cls, values: np.ndarray, lengths: Iterable[int]) -> "Ragged":
+    def of(cls, values: np.ndarray, lengths: Iterable[int]) -> Ragged:
         return cls(values, np.fromiter(itertools.accumulate(lengths, initial=0), np.int64))
 
     def lengths(self) -> Int[np.ndarray, " sentence"]:
@@ -70,7 +70,7 @@ class Encoded(NamedTuple):
         assert isinstance(mask, Ragged)
         return mask.lengths()
 
-    def batch(self, plan: "Plan") -> Batch:
+    def batch(self, plan: Plan) -> Batch:
         def pad(column: Ragged | np.ndarray) -> np.ndarray:
             if isinstance(column, Ragged):
                 return column.padded(*plan)

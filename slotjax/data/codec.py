@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from slotjax.data.open_slots import find_open_slots
 from slotjax.data.tokenizer import Tokenizer
 from slotjax.data.words import Sentences, WordFeatures
 from slotjax.records import Example
-
-T = TypeVar("T")
 
 
 class InputFeatures(Protocol):
@@ -32,7 +30,7 @@ class JoinedFeatures:
         return self.first.encode(sentences) | self.second.encode(sentences)
 
 
-def part_of(features: InputFeatures, kind: type[T]) -> T | None:
+def part_of[T](features: InputFeatures, kind: type[T]) -> T | None:
     """The features of this class, alone or joined with others."""
     if isinstance(features, JoinedFeatures):
         return part_of(features.first, kind) or part_of(features.second, kind)
@@ -47,7 +45,7 @@ class Codec:
     delexicalizer: Delexicalizer | None = None
 
     @classmethod
-    def fit(cls, examples: Sequence[Example], open_slots: Iterable[str] | None = None) -> "Codec":
+    def fit(cls, examples: Sequence[Example], open_slots: Iterable[str] | None = None) -> Codec:
         """A tokenizer, a word vocabulary and labels with their default settings. It finds open slots if given None."""
         open_slots = find_open_slots(examples) if open_slots is None else open_slots
         return cls(Tokenizer.fit(examples), WordFeatures.fit(examples), Labels.fit(examples, open_slots))

@@ -42,7 +42,7 @@ class Delexicalizer:
     @classmethod
     def fit(
         cls, examples: Sequence[Example], slots: Collection[str], iterative: bool, threshold: float
-    ) -> "Delexicalizer":
+    ) -> Delexicalizer:
         """Keeps a value if more than half of its occurrences in the training text are spans of one slot."""
         as_slot: dict[str, Counter[str]] = defaultdict(Counter)
         for slot, values in values_by_slot(examples).items():

@@ -28,7 +28,7 @@ class Labels:
     context_words: Sequence[str] = ()
 
     @classmethod
-    def fit(cls, examples: Sequence[Example], open_slots: Iterable[str] = (), *, intents: bool = False) -> "Labels":
+    def fit(cls, examples: Sequence[Example], open_slots: Iterable[str] = (), *, intents: bool = False) -> Labels:
         slots = sorted({tag[2:] for tag in {tag for example in examples for tag in example.tags} - {OUTSIDE}})
         open_slots = sorted(open_slots)
         for slot in open_slots:
@@ -39,7 +39,7 @@ class Labels:
         names = {example.intent for example in examples if intents and example.intent is not None}
         return cls(slots, open_slots, sorted(names))
 
-    def with_context_words(self, examples: Sequence[Example], min_count: int = 1) -> "Labels":
+    def with_context_words(self, examples: Sequence[Example], min_count: int = 1) -> Labels:
         """Adds the vocabulary that a model needs to generate delexicalized sentences."""
         counts = Counter(
             normal_form(word, fold_digits=True)

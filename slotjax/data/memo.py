@@ -1,16 +1,13 @@
 """Most words of a text have come before, so the work on each is kept."""
 
 from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _MAX_WORDS = 2**16
 # In a script without spaces, a whole sentence arrives as one word, and will not come again.
 _MAX_CHARACTERS = 32
 
 
-class Memo(dict[str, T]):
+class Memo[T](dict[str, T]):
     """`memo[word]` is `compute(word)`. It forgets everything when it is full."""
 
     def __init__(self, compute: Callable[[str], T]) -> None:

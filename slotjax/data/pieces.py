@@ -23,8 +23,7 @@ class PieceFeatures:
 
     def encode(self, sentences: Sentences) -> Columns:
         distinct = list(dict.fromkeys(itertools.chain.from_iterable(sentences)))
-        encodings = self._tokenizer.encode_batch(distinct, add_special_tokens=False)
-        pieces_of = {word: found.ids or [self.unknown_id] for word, found in zip(distinct, encodings, strict=True)}
+        pieces_of = {word: ids or [self.unknown_id] for word, ids in zip(distinct, self._ids(distinct), strict=True)}
         pieces, piece_word, first_piece, lengths = (list[int]() for _ in range(4))
         for words in sentences:
             length = 0
@@ -43,26 +42,23 @@ class PieceFeatures:
 
     def unknown_share(self, sentences: Sentences) -> float:
         counts = Counter(itertools.chain.from_iterable(sentences))
-        encodings = self._tokenizer.encode_batch(list(counts), add_special_tokens=False)
-        unknown = (
-            count for count, found in zip(counts.values(), encodings, strict=True) if self.unknown_id in found.ids
-        )
-        return sum(unknown) / counts.total()
+        unknown = [self.unknown_id in ids for ids in self._ids(list(counts))]
+        return sum(itertools.compress(counts.values(), unknown)) / counts.total()
 
     def whole_words(self) -> list[str]:
         """The words that are one piece, in the vocabulary's order."""
-        ids = range(self._tokenizer.get_vocab_size())
-        words = [word.strip() for word in self._tokenizer.decode_batch([[piece] for piece in ids])]
-        encodings = self._tokenizer.encode_batch(words, add_special_tokens=False)
-        return [word for piece, word, found in zip(ids, words, encodings, strict=True) if word and found.ids == [piece]]
+        words = [self._tokenizer.decode([piece]).strip() for piece in range(self._tokenizer.get_vocab_size())]
+        return [words[piece] for piece, ids in enumerate(self._ids(words)) if words[piece] and ids == [piece]]
+
+    def _ids(self, words: list[str]) -> list[list[int]]:
+        # A user's "[SEP]" is text.
+        encodings = self._tokenizer.encode_batch(
+            words, add_special_tokens=False, encode_special_tokens=True, padding=None, truncation=None
+        )
+        return [encoding.ids for encoding in encodings]
 
     @cached_property
     def _tokenizer(self) -> Any:
         import tokenizers  # Only pretrained models need it.
 
-        tokenizer = tokenizers.Tokenizer.from_str(self.definition)
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        # A user's "[SEP]" is text.
-        tokenizer.encode_special_tokens = True
-        return tokenizer
+        return tokenizers.Tokenizer.from_str(self.definition).compile()

@@ -38,7 +38,7 @@ class Sentence(NamedTuple):
     visible: Sequence[int]
 
     @classmethod
-    def of(cls, given: Input, tokenizer: Tokenizer, index: int) -> "Sentence":
+    def of(cls, given: Input, tokenizer: Tokenizer, index: int) -> Sentence:
         if isinstance(given, str):
             text, tokens = given, None
         elif isinstance(given, Example):

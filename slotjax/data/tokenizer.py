@@ -56,7 +56,7 @@ class Tokenizer:
     spelled: Sequence[str] = ()
 
     @classmethod
-    def fit(cls, examples: Sequence[Example]) -> "Tokenizer":
+    def fit(cls, examples: Sequence[Example]) -> Tokenizer:
         split = [example for example in examples if example.pre_split]
         words = Counter(itertools.chain.from_iterable(example.tokens for example in split))
         joints = _joints_kept(words)

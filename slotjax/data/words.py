@@ -56,7 +56,7 @@ class WordFeatures:
         unknown_rows: int = 1,
         affix_rows: int = 0,
         more_words: Iterable[str] = (),
-    ) -> "WordFeatures":
+    ) -> WordFeatures:
         """`more_words` count as if they stood in the examples."""
         counts: Counter[str] = Counter()
         for word, count in Counter(_flat([*(example.tokens for example in examples), more_words])).items():

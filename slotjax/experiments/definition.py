@@ -112,7 +112,7 @@ class Experiment:
     def rows(self) -> list[Row]:
         return [row for table in self.tables for row in table.rows]
 
-    def with_each_row(self, **changes: Any) -> "Experiment":
+    def with_each_row(self, **changes: Any) -> Experiment:
         tables = [replace(table, rows=[replace(row, **changes) for row in table.rows]) for table in self.tables]
         return replace(self, tables=tables)
 

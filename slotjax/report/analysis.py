@@ -52,7 +52,7 @@ class Analysis:
     texts: list[str]
     sentences: list[Verdict]
     # The first run on the same sentences, unless this is it.
-    baseline: "Analysis | None"
+    baseline: Analysis | None
 
     @cached_property
     def counted(self) -> list[Mark]:

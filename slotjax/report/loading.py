@@ -62,7 +62,7 @@ def _analyse(name: str, run: FinishedRun, split: str, earlier: Sequence[Analysis
         best_epoch=run.metrics["best_epoch"],
         checksum=checksum,
         texts=texts,
-        sentences=list(map(judge, gold, predicted)),
+        sentences=list(map(judge, gold, predicted, strict=True)),
         baseline=next((other for other in earlier if other.checksum == checksum), None),
     )
     if _span_counts(analysis) != Counter(

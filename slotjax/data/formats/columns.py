@@ -3,13 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from slotjax.data.formats.source import Source, is_tag
 from slotjax.records import Example
 from slotjax.tags import PREFIXES
 
-Key = TypeVar("Key")
 TagStyle = Callable[[str], str]
 
 UNNAMED_SLOT = "span"
@@ -51,7 +50,7 @@ def tag_style(tags: Collection[str], numbered: str | None = None) -> TagStyle:
     return lambda tag: usual.get(tag, tag)
 
 
-def choose_tags(source: Source, line: int, candidates: Mapping[Key, Counter[str]]) -> Key:
+def choose_tags[Key](source: Source, line: int, candidates: Mapping[Key, Counter[str]]) -> Key:
     """The one field of slots among those that hold tags."""
     slots = {
         key: {cell.strip()[2:] for cell in counts if cell.strip() not in ("O", "o", "")}

@@ -28,7 +28,7 @@ class Sheet:
     header: Row
 
     @classmethod
-    def find(cls, source: Source, is_csv: bool) -> "Sheet | None":
+    def find(cls, source: Source, is_csv: bool) -> Sheet | None:
         """The header is the first line that names the words or the text, and holds no tag.
 
         Unless the file is known to be a table, it must name a second column, since a sentence can start with "Text".

@@ -129,6 +129,6 @@ def _as_list(cell: str) -> list[Any] | None:
     for parse in (json.loads, ast.literal_eval):
         try:
             return list(parse(cell))
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
             continue
     return None
