@@ -4,7 +4,6 @@ import string
 import jax
 import numpy as np
 import safetensors.numpy
-import tokenizers
 
 import slotjax
 from slotjax.data.batching import Plan
@@ -49,16 +48,20 @@ def write_tiny_bert(folder, width=8, layers=2, positions=18):
     letters = string.ascii_lowercase + string.digits
     pieces = list(dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", *letters, *(f"##{c}" for c in letters), *words]))
     ids = {piece: index for index, piece in enumerate(pieces)}
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordPiece(ids, max_input_chars_per_word=100))
-    tokenizer.add_special_tokens(pieces[:4])
-    tokenizer.normalizer = tokenizers.normalizers.BertNormalizer()
-    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
-    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
-        single="[CLS] $A [SEP]", special_tokens=[(name, ids[name]) for name in ("[CLS]", "[SEP]")]
-    )
-    tokenizer.decoder = tokenizers.decoders.WordPiece()
-    tokenizer.truncation = tokenizers.Truncation(max_length=4)
-    tokenizer.save(str(folder / "tokenizer.json"))
+    flags = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
+    cleaning = {"clean_text": True, "handle_chinese_chars": True, "strip_accents": None, "lowercase": True}
+    splitting = {"unk_token": "[UNK]", "continuing_subword_prefix": "##", "max_input_chars_per_word": 100}
+    tokenizer = {
+        "version": "1.0",
+        "truncation": {"direction": "Right", "max_length": 4, "strategy": "LongestFirst", "stride": 0},
+        "added_tokens": [{"id": ids[name], "content": name, **flags} for name in pieces[:4]],
+        "normalizer": {"type": "BertNormalizer", **cleaning},
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", ids["[CLS]"]], "sep": ["[SEP]", ids["[SEP]"]]},
+        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
+        "model": {"type": "WordPiece", "vocab": ids, **splitting},
+    }
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
 
     shapes = {
         "embeddings.word_embeddings.weight": (len(pieces), width),

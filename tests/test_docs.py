@@ -34,7 +34,9 @@ def test_every_setting_is_listed_with_its_base_value():
     }
 
 
-@pytest.mark.parametrize("results", sorted(ROOT.glob("docs/results/**/*.results.jsonl")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "results", sorted(ROOT.glob("docs/results/**/*.results.jsonl")), ids=lambda path: str(path.relative_to(ROOT))
+)
 def test_published_tables_follow_from_their_results(results, tmp_path):
     slotjax.tables_from_results(results, tmp_path)
     (table,) = tmp_path.glob("*.md")

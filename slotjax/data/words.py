@@ -73,8 +73,8 @@ class WordFeatures:
         return self.unknown_rows + len(self.words)
 
     def encode(self, sentences: Sentences) -> Columns:
-        ids = np.frombuffer(b"".join(map(self._remembered_ids.__getitem__, _flat(sentences))), np.int32)
-        ids = ids.reshape(-1, 1 + _AFFIXES * bool(self.affix_rows))
+        flat = np.frombuffer(b"".join(map(self._remembered_ids.__getitem__, _flat(sentences))), np.int32)
+        ids = flat.reshape(-1, 1 + _AFFIXES * bool(self.affix_rows))
         words = Ragged.of(ids[:, 0], map(len, sentences))
         return {"words": words, "affixes": Ragged(ids[:, 1:], words.starts)} if self.affix_rows else {"words": words}
 
