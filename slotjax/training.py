@@ -82,7 +82,7 @@ def train(
             }
             results = write_metrics(root, {**means, "devices": jax.device_count(), "seeds": runs})
         with together() as writes:
-            if writes and loop.has_checkpoint:
+            if writes and loop.checkpoint.exists():
                 loop.checkpoint.rmtree()
         return results
 

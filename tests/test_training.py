@@ -18,7 +18,7 @@ from slotjax.calibration import calibrate
 from slotjax.devices import place, sharding_over
 from slotjax.stepping import Training
 
-RECIPE = slotjax.Recipe(tagger(), CODEC, slotjax.Plain(), optax.adam(0.05), epochs=2, batch_size=8)
+RECIPE = slotjax.Recipe(tagger(), CODEC, slotjax.Plain(), optax.adam(0.05), epochs=2, batch_size=8, buckets=1)
 
 
 class Bucket(MemoryFileSystem):
@@ -103,11 +103,19 @@ def test_a_changed_recipe_does_not_continue_an_unfinished_run(tmp_path):
     assert slotjax.load(tmp_path).codec.labels.tags == CODEC.labels.tags
 
 
+def test_the_remains_of_a_killed_first_checkpoint_are_removed(tmp_path):
+    slotjax.train(RECIPE, SMALL, tmp_path)
+    (tmp_path / "metrics.json").unlink()
+    (tmp_path / "checkpoint/arrays-1").mkdir(parents=True)
+    slotjax.train(RECIPE, SMALL, tmp_path)
+    assert not (tmp_path / "checkpoint").exists()
+
+
 def test_seeds_with_unequal_epochs_and_several_steps_a_call_match_their_own_runs(tmp_path):
     def some(examples, rng):
         return examples[: rng.integers(10, len(examples))]
 
-    recipe = dataclasses.replace(RECIPE, augment=some, steps_per_call=2)
+    recipe = dataclasses.replace(RECIPE, augment=some, buckets=8, steps_per_call=2)
     together = slotjax.train(recipe, SMALL, tmp_path / "together", seeds=[0, 1, 2])["seeds"]
     for seed in (1, 2):
         alone = slotjax.train(dataclasses.replace(recipe, seed=seed), SMALL, tmp_path / str(seed))
@@ -116,7 +124,7 @@ def test_seeds_with_unequal_epochs_and_several_steps_a_call_match_their_own_runs
 
 def test_a_shape_compiles_once_ahead_of_its_calls_and_filler_steps_change_nothing(caplog):
     def after_an_epoch(steps_per_call):
-        training = Training(dataclasses.replace(RECIPE, buckets=1, steps_per_call=steps_per_call), SMALL.train, [0])
+        training = Training(dataclasses.replace(RECIPE, steps_per_call=steps_per_call), SMALL.train, [0])
         state, epoch = place(training.first_state(), sharding_over(jax.devices())), training.epoch(0)
         with jax.log_compiles():
             training.compile(state, epoch)
