@@ -94,6 +94,6 @@ on_tpu() {
 
 case ${1:-} in
   tpu) shift; on_tpu "$@" ;;
-  test) shift; set_up; cd "$root"; exec "$venv/bin/python" -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile "$@" ;;
+  test) shift; set_up; cd "$root"; exec "$venv/bin/python" -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder "$@" ;;
   *) set_up; exec "$venv/bin/python" -m slotjax.main "${@:-demo}" ;;
 esac

@@ -12,7 +12,10 @@ from slotjax.data.synthetic import synthetic_corpus
 SYNTHETIC = synthetic_corpus()
 SMALL = slotjax.Corpus(SYNTHETIC.train[:48], SYNTHETIC.valid[:12], SYNTHETIC.test[:12], SYNTHETIC.open_slots)
 CODEC = slotjax.Codec.fit(SMALL.train, SMALL.open_slots)
-TINY = {"words.width": 8, "model.width": 6, "train.epochs": 1, "train.batch_size": 8}
+TINY = {"words.width": 8, "model.width": 6, "train.epochs": 1, "train.batch_size": 8, "train.buckets": 1}
+# For tests in which the model does not matter: most of a test's time is compiling.
+SIMPLEST = TINY | {"objective.name": "plain", "model.head": "softmax", "model.constrain_training": False}
+SIMPLEST_FLAGS = [f"--config.{key}={value}" for key, value in SIMPLEST.items()]
 
 
 def tagger():

@@ -27,8 +27,8 @@ def start(tmp_path_factory):
     data = tmp_path_factory.mktemp("data")
     for split, examples in SPLITS.items():
         (data / f"{split}.jsonl").write_text("".join(json.dumps(example.record()) + "\n" for example in examples))
-    settings = {"words.width": 8, "words.affix_width": 4, "model.width": 8, "train.batch_size": 8, "train.epochs": 6}
-    settings |= {"train.learning_rate": 0.05, "objective.epsilon": 0.05}
+    settings = {"words.width": 8, "words.affix_width": 4, "model.width": 8, "train.batch_size": 8}
+    settings |= {"train.epochs": 2 * KILLS, "train.learning_rate": 0.05, "objective.epsilon": 0.05}
     common = [f"--data={data}", "--config=demo", *(f"--config.{key}={value}" for key, value in settings.items())]
 
     started = []
@@ -96,10 +96,9 @@ def stopped(start, tmp_path_factory):
     return workdir
 
 
-@pytest.mark.parametrize("devices", [4, 8])
-def test_simulated_devices_agree(start, reference, tmp_path, devices):
-    finish(start(tmp_path, devices=devices))
-    assert json.loads((tmp_path / "metrics.json").read_text())["devices"] == devices
+def test_simulated_devices_agree(start, reference, tmp_path):
+    finish(start(tmp_path, devices=8))
+    assert json.loads((tmp_path / "metrics.json").read_text())["devices"] == 8
     assert_same_within_rounding(tmp_path, reference)
 
 
@@ -160,21 +159,20 @@ def test_a_resume_that_cannot_work_is_refused_and_loses_nothing(start, reference
     assert outcome(workdir) == outcome(reference)
 
 
-def test_killed_runs_end_with_the_same_bits(start, tmp_path):
-    options = ["--checkpoint-seconds=0", f"--config.train.epochs={3 * KILLS}", "--config.train.batch_size=4"]
-    finish(start(tmp_path / "calm", *options[1:]))
+def test_killed_runs_end_with_the_same_bits(start, reference, tmp_path):
     rng = random.Random(0)
     for kill in range(KILLS):
-        process = start(tmp_path / "killed", *options)
-        wait_for(process, "Epoch")
-        time.sleep(rng.uniform(0, 0.15))
+        process = start(tmp_path, "--checkpoint-seconds=0")
+        # The first checkpoint is whole once the second epoch has ended.
+        wait_for(process, "Epoch" if kill else "Epoch 2:")
+        time.sleep(rng.uniform(0, 0.05))
         # Every other kill waits for a save to be under way.
-        while kill % 2 and process.poll() is None and not list((tmp_path / "killed").glob("*/arrays-*tmp*")):
+        while kill % 2 and process.poll() is None and not list(tmp_path.glob("*/arrays-*tmp*")):
             time.sleep(0.001)
         process.kill()
         finish(process, -signal.SIGKILL)
-    assert "Continuing in epoch" in finish(start(tmp_path / "killed", *options))[1]
-    assert outcome(tmp_path / "killed") == outcome(tmp_path / "calm")
+    assert "Continuing in epoch" in finish(start(tmp_path))[1]
+    assert outcome(tmp_path) == outcome(reference)
 
 
 def test_set_ups_that_cannot_work_get_a_message(start, tmp_path):

@@ -4,25 +4,25 @@ import json
 import jax
 import numpy as np
 import pytest
-from helpers import SMALL, TINY, assert_close
+from helpers import SIMPLEST_FLAGS, SMALL, TINY, assert_close
 
 import slotjax
 from slotjax import distillation
 
-ONE_SHAPE = TINY | {"train.buckets": 1, "words.affix_width": 0, "objective.name": "plain"}
+WORDS_ONLY = TINY | {"words.affix_width": 0, "objective.name": "plain"}
 
 
 @pytest.fixture(scope="module")
 def teacher(tiny_bert, tmp_path_factory):
     folder = tmp_path_factory.mktemp("teacher")
     changes = {"bert.name": str(tiny_bert), "bert.width": 4, "train.epochs": 20, "train.learning_rate": 0.05}
-    config = slotjax.load_config("pretrained", ONE_SHAPE | changes)
+    config = slotjax.load_config("pretrained", WORDS_ONLY | changes)
     slotjax.train(slotjax.build_recipe(config, SMALL), SMALL, folder)
     return folder
 
 
 def student_recipe(teacher, corpus=SMALL, **changes):
-    config = slotjax.load_config("distilled", ONE_SHAPE | {"distill.teacher": str(teacher)} | changes)
+    config = slotjax.load_config("distilled", WORDS_ONLY | {"distill.teacher": str(teacher)} | changes)
     return slotjax.build_recipe(config, corpus)
 
 
@@ -84,7 +84,7 @@ def test_a_student_validates_on_its_teachers_split_and_never_replaces_it(cli, tm
     data = tmp_path / "data.jsonl"
     data.write_text("".join(json.dumps(example.record()) + "\n" for example in SMALL.train))
     (tmp_path / "texts.txt").write_bytes("play Björk".encode("cp1252"))
-    flags = [f"--data={data}", *(f"--config.{key}={value}" for key, value in ONE_SHAPE.items())]
+    flags = [f"--data={data}", *SIMPLEST_FLAGS]
     assert cli(*flags, f"--workdir={tmp_path}/teacher", "--seeds=2")[0] == 0
     flags += [f"--teacher={tmp_path}/teacher/seeds/2", "--config.seed=1"]
     assert "holds the teacher" in cli(*flags, f"--workdir={tmp_path}/teacher", "--overwrite")[2]

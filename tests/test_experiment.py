@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import SMALL, TINY
+from helpers import SIMPLEST_FLAGS, SMALL
 
 import slotjax
 from slotjax import workdir
@@ -88,9 +88,7 @@ def edit(path, change):
 
 
 def test_trains_for_real_in_another_process(cli, data):
-    quick = {"objective.name": "plain", "model.head": "softmax", "model.constrain_training": False}
-    tiny = [f"--config.{key}={value}" for key, value in (TINY | quick).items()]
-    code, out, log = cli("experiment", "--config=configs/demo.py", data, *tiny, "--seeds=4", "--workdir=runs")
+    code, out, log = cli("experiment", "--config=configs/demo.py", data, *SIMPLEST_FLAGS, "--seeds=4", "--workdir=runs")
     assert code == 0, log
     assert "[demo/seed-4] Epoch 1" in log
     assert f"{json.loads(Path('runs/demo/seed-4/metrics.json').read_text())['test']['f1']:.2f}" in out

@@ -2,7 +2,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from helpers import SMALL, TINY
+from helpers import SIMPLEST_FLAGS, SMALL, TINY
 
 import slotjax
 from slotjax.data.augment import ValueSwap, values_by_slot
@@ -77,7 +77,7 @@ def test_a_list_longer_than_training_can_use_is_sampled(tmp_path):
 
 def test_the_command_takes_lists(cli, tmp_path):
     (tmp_path / "names.txt").write_text("\n".join(f"name{'x' * n}" for n in range(400)))
-    flags = ["--config=demo", f"--workdir={tmp_path}/run", "--config.train.epochs=1"]
+    flags = ["--config=demo", f"--workdir={tmp_path}/run", *SIMPLEST_FLAGS]
     code, _, log = cli(*flags, f"--values={SLOT}={tmp_path}/names.txt")
     assert code == 0
     assert "of the 400 listed values" in log
@@ -87,7 +87,7 @@ def test_the_command_takes_lists(cli, tmp_path):
 
 def test_an_experiment_does_not_take_a_run_whose_list_has_changed(cli, tmp_path):
     (listed := tmp_path / f"{SLOT}.txt").write_text("Quux")
-    flags = ["--config=demo", "--config.train.epochs=1", f"--config.data.value_lists={listed}"]
+    flags = ["--config=demo", *SIMPLEST_FLAGS, f"--config.data.value_lists={listed}"]
     assert cli(*flags, f"--workdir={tmp_path}/demo/seed-0")[0] == 0
     tables = ["experiment", *flags, f"--workdir={tmp_path}", "--seeds=0", "--tables-only"]
     assert "1 finished" in cli(*tables)[2]
