@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
-from helpers import SYNTHETIC
+from helpers import SIMPLEST_FLAGS, SYNTHETIC
 
 pytestmark = pytest.mark.skipif(
     [name for _, name in socket.if_nameindex()] != ["lo"],
@@ -22,9 +22,8 @@ pytestmark = pytest.mark.skipif(
 )
 REFUSALS = {"private": 403, "anonymous": 401}
 SLOTJAX = ["-m", "slotjax.main"]
-SETTINGS = ["words.width=8", "words.affix_width=4", "model.width=8"]
-SETTINGS += ["train.batch_size=8", "train.epochs=3", "train.learning_rate=0.05"]
-TRAIN = [*SLOTJAX, "--config=demo", "--data=gs://bucket/data", *(f"--config.{setting}" for setting in SETTINGS)]
+TRAIN = [*SLOTJAX, "--config=demo", "--data=gs://bucket/data", *SIMPLEST_FLAGS]
+TRAIN += ["--config.train.epochs=3", "--config.train.learning_rate=0.05"]
 
 
 class Emulator(ThreadingHTTPServer):

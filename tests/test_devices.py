@@ -11,7 +11,7 @@ import sys
 import time
 
 import pytest
-from helpers import SYNTHETIC, assert_close, json_lines
+from helpers import SIMPLEST_FLAGS, SYNTHETIC, assert_close, json_lines
 
 import slotjax
 from slotjax import runtime
@@ -122,9 +122,9 @@ def test_two_processes_agree_and_one_reports(start, reference, tmp_path):
 
 
 def test_data_on_the_devices_of_two_processes_agrees_with_one(start, tmp_path):
-    address, several = coordinator(), "--config.train.steps_per_call=3"
-    runs = [start(tmp_path / "two", several, address, "--processes=2", f"--process-id={n}", devices=2) for n in (0, 1)]
-    for process in [*runs, start(tmp_path / "one", several)]:
+    address, several = coordinator(), [*SIMPLEST_FLAGS, "--config.train.epochs=6", "--config.train.steps_per_call=3"]
+    runs = [start(tmp_path / "two", *several, address, "--processes=2", f"--process-id={n}", devices=2) for n in (0, 1)]
+    for process in [*runs, start(tmp_path / "one", *several)]:
         finish(process)
     assert_same_within_rounding(tmp_path / "two", tmp_path / "one")
 

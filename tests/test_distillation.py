@@ -4,12 +4,12 @@ import json
 import jax
 import numpy as np
 import pytest
-from helpers import SIMPLEST_FLAGS, SMALL, TINY, assert_close
+from helpers import SIMPLEST, SIMPLEST_FLAGS, SMALL, assert_close
 
 import slotjax
 from slotjax import distillation
 
-WORDS_ONLY = TINY | {"words.affix_width": 0, "objective.name": "plain"}
+WORDS_ONLY = SIMPLEST | {"words.affix_width": 0}
 
 
 @pytest.fixture(scope="module")
