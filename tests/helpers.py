@@ -15,7 +15,13 @@ CODEC = slotjax.Codec.fit(SMALL.train, SMALL.open_slots)
 TINY = {"words.width": 8, "model.width": 6, "train.epochs": 1, "train.batch_size": 8, "train.buckets": 1}
 # For tests in which the model does not matter: most of a test's time is compiling.
 SIMPLEST = TINY | {"objective.name": "plain", "model.head": "softmax", "model.constrain_training": False}
-SIMPLEST_FLAGS = [f"--config.{key}={value}" for key, value in SIMPLEST.items()]
+
+
+def flags(settings):
+    return [f"--config.{key}={value}" for key, value in settings.items()]
+
+
+SIMPLEST_FLAGS = flags(SIMPLEST)
 
 
 def tagger():

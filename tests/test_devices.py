@@ -11,7 +11,7 @@ import sys
 import time
 
 import pytest
-from helpers import SIMPLEST_FLAGS, SYNTHETIC, assert_close, json_lines
+from helpers import SIMPLEST_FLAGS, SYNTHETIC, assert_close, flags, json_lines
 
 import slotjax
 from slotjax import runtime
@@ -29,7 +29,7 @@ def start(tmp_path_factory):
         (data / f"{split}.jsonl").write_text("".join(json.dumps(example.record()) + "\n" for example in examples))
     settings = {"words.width": 8, "words.affix_width": 4, "model.width": 8, "train.batch_size": 8}
     settings |= {"train.epochs": 2 * KILLS, "train.learning_rate": 0.05, "objective.epsilon": 0.05}
-    common = [f"--data={data}", "--config=demo", *(f"--config.{key}={value}" for key, value in settings.items())]
+    common = [f"--data={data}", "--config=demo", *flags(settings)]
 
     started = []
 
