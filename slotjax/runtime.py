@@ -42,6 +42,11 @@ def start() -> None:
         raise SlotjaxError(f"This machine has {accelerator}, but JAX cannot use it. {remedy}")
 
 
+def compute_on_calling_thread() -> None:
+    """glibc keeps a freed block of over 64 MB for the main thread alone. Call this before JAX starts its CPU."""
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+
 def keep_freed_memory() -> None:
     """Each step on a CPU allocates its scratch memory anew, and glibc would give it back and fault it in again."""
     if platform.libc_ver()[0] == "glibc" and jax.default_backend() == "cpu":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import random
 import shutil
 import signal
@@ -214,3 +215,21 @@ assert_close(state, expected)
 """
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4"}
     subprocess.run([sys.executable, "-c", script], env=environment, cwd=os.path.dirname(__file__), check=True)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the allocator is not glibc's")
+def test_a_large_step_does_not_fault_its_memory_in_again():
+    script = """
+import resource, jax
+from slotjax import runtime
+
+runtime.compute_on_calling_thread()
+runtime.keep_freed_memory()
+step = jax.jit(lambda x: jax.lax.scan(lambda total, row: (total + row, None), x, x[:, None] * x)[0])
+for _ in range(20):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    step(jax.numpy.ones(5000)).block_until_ready()
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+    # The step's 100 MB of scratch memory are 24,000 pages.
+    assert int(subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"JAX_PLATFORMS": "cpu"})) < 100

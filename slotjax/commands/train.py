@@ -31,6 +31,7 @@ def run(arguments: Namespace) -> None:
     config = load_config(arguments.config, arguments.overrides | {key: value for key, value in named.items() if value})
     if not config.data.name:
         raise SlotjaxError("Give your data with --data=PATH, or a config that names some, such as --config=snips_adv.")
+    runtime.compute_on_calling_thread()
     start_runtime(arguments)
     runtime.keep_freed_memory()
     folder = given_path(arguments.workdir or _next_workdir(arguments.config, arguments.overwrite))
