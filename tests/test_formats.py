@@ -140,6 +140,7 @@ def test_offsets_counted_by_a_browser_and_split_emoji_are_mended(tmp_path):
             ":2: one sentence has both greet and inform",
         ),
         ("a.csv", "group,word,tag\n1,a,O\n1,b,O\n2,c,B-x\n", "nothing divides the sentences"),
+        ("a.csv", "id,word,tag\n1,a,O\n2,b,O\n1,c,B-x\n", "nothing divides the sentences"),
         ("a.txt", "## intent:go\n- to [Rome](city)\n", "Markdown"),
         ("a.csv", "word,tag\n,B-x\n", "the column word is empty"),
         ("a.jsonl", '{"tokens": ["a"], "ner_tags": [3]}', "3 is not a tag"),
@@ -181,6 +182,18 @@ def test_numbered_tags_take_their_names(tmp_path):
 def test_offsets_in_a_table_count_spaces_and_line_ends(tmp_path):
     (example,) = read(tmp_path, "a.csv", 'text,spans\r\n" hi\r\nto Rome","[[8,12,\'city\']]"\r\n')
     assert values(example.record()) == [("city", "Rome")]
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("sentence_id,word,tag\n0,a,O\n1,b,B-x\n", ["a", "b"]),
+        ("id,word,tag\n0,a,O\n1,b,B-x\n", ["a b"]),
+        ("sent_idx,word,tag\n0,a,O\n1,b,B-x\n\n0,c,O\n", ["a b", "c"]),
+    ],
+)
+def test_numbers_that_change_on_every_row(tmp_path, content, texts):
+    assert [example.text for example in read(tmp_path, "a.csv", content)] == texts
 
 
 def test_sentences_end_at_any_id_and_a_first_word_is_no_header(tmp_path):

@@ -62,13 +62,12 @@ def _word_rows(sheet: Sheet, rows: Sequence[Row], word: int) -> Iterator[Example
     if tag is None or tag == word:
         raise source.error(header, "no column holds tags such as O and B-city. Name it with --tags-field.")
 
-    # A column that numbers the words, and not the sentences, never repeats from one row to the next.
-    ids = [at for at, name in enumerate(names) if at != word and _NUMBERING.fullmatch(name) and _repeats(filled, at)]
+    ids = [at for at, name in enumerate(names) if at != word and _numbers_sentences(name, filled, at)]
     ids = ids if (chosen := sheet.column(options.sentence_field)) is None else [chosen]
     sentences = list(_grouped(rows, ids, at_blanks=chosen is None and all(names[at][:3] == "doc" for at in ids)))
     intent, split = sheet.column(options.intent_field, INTENT_FIELDS), sheet.column(None, SPLIT_FIELDS)
     numbered = any(
-        len(counts) > 1 and all(map(str.isdecimal, counts)) and _repeats(filled, names.index(name))
+        1 < len(counts) < len(filled) and all(map(str.isdecimal, counts))
         for name, counts in columns.items()
         if name != names[tag]
     )
@@ -80,9 +79,13 @@ def _word_rows(sheet: Sheet, rows: Sequence[Row], word: int) -> Iterator[Example
         yield in_split(source, group[0].line, example, _shared(sheet, group, split))
 
 
-def _repeats(rows: Sequence[Row], column: int) -> bool:
-    pairs = itertools.pairwise(row.cells[column].strip() for row in rows)
-    return any(cell in ("", above) for above, cell in pairs)
+def _numbers_sentences(name: str, rows: Sequence[Row], column: int) -> bool:
+    """Numbers that change on every row count words, unless they never recur and their name says otherwise."""
+    if not _NUMBERING.fullmatch(name):
+        return False
+    cells = [row.cells[column].strip() for row in rows]
+    repeats = any(cell in ("", above) for above, cell in itertools.pairwise(cells))
+    return repeats or (len(set(cells)) == len(cells) and name not in ("id", "seq"))
 
 
 def _grouped(rows: Sequence[Row], ids: Sequence[int], at_blanks: bool) -> Iterator[list[Row]]:
